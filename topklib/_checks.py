@@ -1,0 +1,251 @@
+"""Turn what callers pass into tensors of a known shape, or say what is wrong with it."""
+
+import math
+import numbers
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor
+from torch._subclasses import FakeTensor
+
+Array = Any
+"""A NumPy array, a tensor, or anything that NumPy converts: lists, pandas objects."""
+
+CHUNK = 2**18
+"""Entries handled at once by row-wise work: 1 MB of float32, which stays in the cache."""
+
+
+def row_chunks(rows: int, columns: int, entries: int = CHUNK) -> list[slice]:
+    """Slices of about `entries` entries that cover all rows."""
+    step = max(1, entries // max(columns, 1))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def has_values(x: Tensor) -> bool:
+    """Whether `x` holds numbers, which meta and fake tensors do not."""
+    return not (x.is_meta or isinstance(x, FakeTensor))
+
+
+def first(mask: Tensor) -> int | None:
+    """The first row in which `mask` is set."""
+    if not has_values(mask) or not mask.any():
+        return None
+    return int(mask.nonzero()[0, 0])
+
+
+def to_numpy(x: Array) -> np.ndarray:
+    """A NumPy view or copy of `x`, wherever it lives."""
+    if isinstance(x, Tensor):
+        x = x.detach().cpu()
+        return (x.float() if x.dtype == torch.bfloat16 else x).numpy()
+    return np.asarray(x)
+
+
+def like(result: Array, given: Array) -> Array:
+    """`result` as a tensor on the device of `given` if that is a tensor, and else as NumPy."""
+    if not isinstance(given, Tensor):
+        return to_numpy(result)
+    result = torch.as_tensor(result)
+    if given.device.type == "mps" and result.dtype == torch.float64:
+        result = result.float()
+    return result.to(given.device)
+
+
+def as_floats(x: Array, name: str) -> Tensor:
+    """A tensor of float32 or float64 that shares memory with `x` where it can."""
+    if isinstance(x, Tensor):
+        if x.is_complex():
+            raise TypeError(f"{name} must be real numbers, not {x.dtype}")
+        if x.dtype in (torch.float32, torch.float64):
+            return x
+        return x.float() if x.element_size() <= 2 or x.device.type == "mps" else x.double()
+    if scipy.sparse.issparse(x):
+        raise TypeError(f"{name} must be dense; call .toarray() on a sparse matrix")
+    try:
+        array = np.asarray(x)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be real numbers, not {array.dtype}")
+    narrow = array.itemsize <= 2 or (array.dtype.kind == "f" and array.itemsize == 4)
+    array = np.asarray(array, dtype=np.float32 if narrow else np.float64, order="C")
+    if any(stride < 0 for stride in array.strides):
+        array = array.copy()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array)
+
+
+def score_matrix(scores: Array, name: str = "scores", columns: int = 2) -> Tensor:
+    """(N, n) floats with at least one row. The values are not looked at."""
+    s = as_floats(scores, name)
+    shape = tuple(s.shape)
+    if s.ndim != 2:
+        raise ValueError(
+            f"{name} must have shape (rows, classes), not {shape}; two classes need two columns"
+        )
+    if shape[1] < columns:
+        raise ValueError(
+            f"{name} has shape {shape}: give one column for each class, "
+            "so two columns for two classes"
+        )
+    if shape[0] == 0:
+        raise ValueError(f"{name} has no rows: its shape is {shape}")
+    return s
+
+
+def scores_and_labels(scores: Array, labels: Array, classes: Array = None) -> tuple[Tensor, Tensor]:
+    """The score matrix, with labels as column numbers on the same device."""
+    s = as_floats(scores, "scores")
+    same_rows(s, "scores", labels, "labels")
+    s = score_matrix(s)
+    return s, label_vector(labels, s.shape[1], classes).to(s.device)
+
+
+def same_rows(a: Array, a_name: str, b: Array, b_name: str) -> None:
+    """Require the same positive number of rows."""
+    first_shape, second_shape = (
+        tuple(x.shape) if hasattr(x, "shape") else np.shape(x) for x in (a, b)
+    )
+    if not first_shape or first_shape[:1] != second_shape[:1] or first_shape[0] == 0:
+        raise ValueError(
+            f"{a_name} has shape {first_shape} and {b_name} has shape {second_shape}: "
+            "they need the same number of rows, and at least one"
+        )
+
+
+def reject_nan(s: Tensor, name: str = "scores") -> None:
+    """Infinite entries can be ranked, but NaN cannot."""
+    if (row := first(s.detach().amax(-1).isnan())) is not None:
+        raise ValueError(f"{name} has NaN in row {row}")
+
+
+def require_logits(s: Tensor, name: str = "scores") -> None:
+    """Require rows that have a softmax: -inf masks a class, but not every class."""
+    if (row := first(~s.detach().amax(-1).isfinite())) is not None:
+        reject_nan(s, name)
+        raise ValueError(f"{name} has +inf, or nothing but -inf, in row {row}")
+
+
+def require_finite(x: Tensor, name: str, reason: str = "") -> None:
+    """Require finite entries. Row sums find the suspects without a mask as large as `x`."""
+    rows = x.detach().reshape(len(x), -1)
+    if first(~rows.sum(1).isfinite()) is None:
+        return
+    reject_nan(rows, name)
+    if (row := first(rows.isinf())) is not None:
+        raise ValueError(f"{name} has an infinite value in row {row}{reason}")
+
+
+def require_probabilities(s: Tensor, name: str = "scores") -> None:
+    """Require entries in [0, 1], not all zero. Rounded rows need not sum to exactly 1."""
+    low, high = s.amin(-1), s.amax(-1)
+    if (row := first(~((low >= 0) & (high > 0) & (high <= 1 + 1e-4)))) is not None:
+        reject_nan(s, name)
+        raise ValueError(
+            f"row {row} of {name} does not hold probabilities: its values run from "
+            f"{float(low[row]):g} to {float(high[row]):g}"
+        )
+
+
+def label_vector(labels: Array, n: int | None, classes: Array = None) -> Tensor:
+    """(N,) column numbers, below `n` if that is given."""
+    y = labels if isinstance(labels, Tensor) and classes is None else to_numpy(labels)
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    if y.ndim != 1:
+        raise ValueError(f"labels must have shape (rows,), not {tuple(y.shape)}")
+    if classes is not None:
+        y = _columns_of(to_numpy(y), to_numpy(classes).tolist(), n)
+    if not isinstance(y, Tensor):
+        if y.dtype.kind in "US" or (y.dtype == object and any(isinstance(v, str) for v in y)):
+            raise ValueError("labels are names: pass classes=, the name of each score column")
+        y = as_floats(y, "labels")
+    if y.is_floating_point() and (row := first(~y.isfinite() | (y != y.round()))) is not None:
+        raise ValueError(f"labels must be whole numbers, but row {row} has {float(y[row]):g}")
+    y = y.long()
+    if (row := first((y < 0) if n is None else (y < 0) | (y >= n))) is not None:
+        allowed = "be at least 0" if n is None else f"lie in 0..{n - 1}"
+        raise ValueError(f"labels must {allowed}, but row {row} has {int(y[row])}")
+    return y
+
+
+def _columns_of(labels: np.ndarray, classes: list, n: int | None) -> np.ndarray:
+    column = {name: j for j, name in enumerate(classes)}
+    if len(column) != len(classes):
+        raise ValueError("classes names a class twice")
+    if n is not None and len(classes) != n:
+        raise ValueError(f"classes has {len(classes)} names for {n} score columns")
+    names = labels.tolist()
+    found = np.array([column.get(name, -1) for name in names], dtype=np.int64)
+    if (row := first(torch.from_numpy(found < 0))) is not None:
+        raise ValueError(f"the label {names[row]!r} in row {row} is not among classes")
+    return found
+
+
+def feature_matrix(features: Array) -> Tensor:
+    """(N, d) finite float32."""
+    x = as_floats(features, "features").detach().float()
+    if x.ndim != 2 or 0 in x.shape:
+        raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
+    require_finite(x, "features")
+    return x
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def one_k(k: Any, n: int) -> int:
+    """A set size between 1 and `n`."""
+    if isinstance(k, Tensor | np.ndarray) and k.ndim == 0:
+        k = k.item()
+    if not _is_whole(k) or not 1 <= k <= n:
+        raise ValueError(f"k must be a whole number from 1 to n = {n}, not k = {k!r}")
+    return int(k)
+
+
+def is_many(k: Any) -> bool:
+    """Whether `k` is a collection of set sizes."""
+    return isinstance(k, Iterable) and not isinstance(k, str) and getattr(k, "ndim", 1) > 0
+
+
+def many_k(ks: Any, n: int) -> list[int]:
+    """One or more set sizes between 1 and `n`, in the order given."""
+    sizes = [one_k(k, n) for k in (ks if is_many(ks) else [ks])]
+    if not sizes:
+        raise ValueError(f"give at least one k from 1 to n = {n}")
+    return sizes
+
+
+def whole(value: Any, name: str, least: int) -> int:
+    """A whole number of at least `least`."""
+    if not _is_whole(value) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def number(
+    value: Any, name: str, low: float = 0, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """A finite number from `low` to `high`, without the ends if `strict`."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    x = float(value)
+    if not (math.isfinite(x) and (low < x < high if strict else low <= x <= high)):
+        ends = "()" if strict else "[]" if math.isfinite(high) else "[)"
+        raise ValueError(f"{name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}")
+    return x
+
+
+def choice(value: Any, name: str, allowed: Iterable[str]) -> str:
+    """One of the allowed names."""
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(allowed)}")
+    return value

@@ -1,0 +1,128 @@
+"""Write files whole or not at all, and read archives without running anything in them."""
+
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+PathLike = str | os.PathLike
+
+MAX_BYTES = 8 * 2**30
+"""The largest file that is read, after unpacking."""
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A temporary path beside `path`, which replaces it if the block ends without an error."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield temporary
+        with open(temporary, "rb+") as written:
+            os.fsync(written.fileno())
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str, encoding: str = "utf-8") -> None:
+    """Write `text` atomically."""
+    with atomic(path) as temporary:
+        temporary.write_bytes(text.encode(encoding))
+
+
+def write_npz(path: PathLike, arrays: dict) -> None:
+    """Write `arrays` atomically, under exactly the name given."""
+    with atomic(path) as temporary, open(temporary, "wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its content."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def require_size(size: int) -> None:
+    """Refuse more than `MAX_BYTES`."""
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"it holds {size / 2**30:.1f} GiB, and the limit is {MAX_BYTES / 2**30:g} GiB"
+        )
+
+
+def existing(path: PathLike) -> Path:
+    """The path of a file that exists, is not empty and is not too large."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"{path}: {'is a folder' if file.is_dir() else 'no such file'}")
+    with naming(path):
+        if file.stat().st_size == 0:
+            raise ValueError("the file is empty")
+        require_size(file.stat().st_size)
+    return file
+
+
+@contextmanager
+def _numpy_errors(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        ValueError,
+        EOFError,
+        OSError,
+        RuntimeError,
+        SyntaxError,
+        TokenError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        if "allow_pickle" in str(error):
+            raise ValueError(
+                "it holds Python objects, which are never unpickled: save numbers as a numeric "
+                "array and names with .astype(str)"
+            ) from None
+        raise ValueError(f"it is damaged, or not {kind} ({error})") from None
+    except MemoryError:
+        raise ValueError("it declares an array that is larger than the memory") from None
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """All arrays of an .npz file. Its unpacked size is checked before anything is unpacked."""
+    with _numpy_errors("an .npz archive"), zipfile.ZipFile(path) as archive:
+        members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
+    require_size(sum(item.file_size for item in members))
+    arrays = {}
+    with _numpy_errors("an .npz archive"), zipfile.ZipFile(path) as archive:
+        for item in members:
+            with archive.open(item) as member:
+                arrays[item.filename[:-4]] = np.lib.format.read_array(member, allow_pickle=False)
+    return arrays
+
+
+def read_npy(path: Path) -> np.ndarray:
+    """The array of an .npy file."""
+    with _numpy_errors("an .npy file"), open(path, "rb") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def require_arrays(arrays: dict[str, np.ndarray], *names: str) -> None:
+    """Require every one of `names`."""
+    if missing := [name for name in names if name not in arrays]:
+        raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(arrays) or 'nothing'}")
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text`, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return "'" + text if risky else text

@@ -1,0 +1,136 @@
+"""The one training loop. It trusts its input: callers check once, before they come here."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from topklib import _checks as check
+
+BatchLoss = Callable[[Tensor], Tensor]
+"""The mean loss on the rows with the given numbers."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Settings of Adam. The defaults are the paper's."""
+
+    epochs: int
+    lr: float = 1e-3
+    batch_size: int = 128
+    weight_decay: float = 1e-5
+    anneal: bool = False
+
+    def __post_init__(self) -> None:
+        check.whole(self.epochs, "epochs", 1)
+        check.whole(self.batch_size, "batch_size", 1)
+        check.number(self.lr, "lr", strict=True)
+        check.number(self.weight_decay, "weight_decay")
+
+
+def epochs_for(steps: int, rows: int, batch_size: int = 128, most: int = 2000) -> int:
+    """The number of epochs that makes about `steps` steps."""
+    batches = math.ceil(rows / check.whole(batch_size, "batch_size", 1))
+    return min(most, math.ceil(steps / batches))
+
+
+def pick_device(device: str | torch.device = "auto") -> torch.device:
+    """The named device; "auto" is CUDA, else Apple's MPS, else the CPU."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if device == "auto":
+        return torch.device(next((name for name in present if present[name]), "cpu"))
+    try:
+        chosen = torch.device(device)
+    except (RuntimeError, TypeError):
+        raise ValueError(f"unknown device {device!r}: use auto, cpu, cuda or mps") from None
+    absent = chosen.type != "cpu" and not present.get(chosen.type)
+    if absent or (chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count()):
+        raise ValueError(f"device {device!r} is not available here: use auto or cpu")
+    return chosen
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch inside the block, and leave the caller's random state as it was."""
+    seed = check.whole(seed, "seed", 0)
+    accelerator = None if device.type == "cpu" else getattr(torch, device.type)
+    state = accelerator and accelerator.get_rng_state(device)
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        if accelerator:
+            accelerator.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        try:
+            yield
+        finally:
+            if accelerator:
+                accelerator.set_rng_state(state, device)
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """A network with two hidden ReLU layers."""
+    return nn.Sequential(
+        nn.Linear(inputs, hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, outputs),
+    )
+
+
+def standardise(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Columns with mean 0 and deviation 1, and the mean and the scale that made them so."""
+    scale, mean = torch.std_mean(x, 0, correction=0)
+    scale = torch.where(scale > 1e-6 * mean.abs(), scale, 1)
+    return (x - mean).div_(scale), mean, scale
+
+
+def run_epoch(
+    batch_loss: BatchLoss, optimiser: torch.optim.Optimizer, order: Tensor, batch_size: int
+) -> Tensor:
+    """One pass over the rows in `order`. Nothing here waits for the device."""
+    total = torch.zeros((), device=next(iter(optimiser.param_groups[0]["params"])).device)
+    for rows in order.split(batch_size):
+        optimiser.zero_grad()
+        value = batch_loss(rows)
+        value.backward()
+        optimiser.step()
+        total += value.detach()
+    return total
+
+
+def fit(
+    model: nn.Module,
+    batch_loss: BatchLoss,
+    rows: int,
+    recipe: Recipe,
+    *,
+    progress: bool = True,
+    after_epoch: Callable[[], None] | None = None,
+    rows_on_cpu: bool = False,
+) -> None:
+    """Train `model` in place with Adam, reading the loss from the device once in each epoch."""
+    parameters = [p for p in model.parameters() if p.requires_grad]
+    if not parameters:
+        raise ValueError("the model has no parameters to train")
+    device = parameters[0].device
+    optimiser = torch.optim.Adam(parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True)
+    model.train()
+    epochs = range(recipe.epochs)
+    for epoch in tqdm(epochs, "training", unit="epoch", leave=False, delay=1, disable=not progress):
+        if recipe.anneal:
+            share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
+            optimiser.param_groups[0]["lr"] = recipe.lr * share
+        order = torch.randperm(rows).to("cpu" if rows_on_cpu else device)
+        total = run_epoch(batch_loss, optimiser, order, recipe.batch_size)
+        if not (total + sum(p.detach().sum() for p in parameters)).isfinite():
+            raise ValueError(
+                f"the loss or the weights became inf or NaN in epoch {epoch + 1}: scale the "
+                "features, lower the learning rate, or use a loss that is not exponential"
+            )
+        if after_epoch:
+            after_epoch()
+    model.eval()

@@ -1,0 +1,105 @@
+"""Ranks and top-k accuracy. Ties go to the highest index, as in the paper."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from topklib import _checks as check
+from topklib._checks import Array
+
+__all__ = ["label_ranks", "topk_accuracy", "topk_labels"]
+
+
+def _chunks(s: Tensor) -> list[slice]:
+    """Cache-sized pieces on a CPU; an accelerator prefers few large ones."""
+    return check.row_chunks(*s.shape, entries=check.CHUNK if s.is_cpu else 2**26)
+
+
+def _order(s: Tensor) -> Tensor:
+    """All labels, best first. A stable ascending sort leaves the highest tied index last."""
+    return s.argsort(dim=-1, stable=True).flip(-1)
+
+
+def _best_labels(s: Tensor, k: int) -> Tensor:
+    """The first `k` columns of `_order`, with a full sort only for rows that have a tie there."""
+    best = torch.empty((len(s), k), dtype=torch.long, device=s.device)
+    for rows in _chunks(s):
+        part = s[rows]
+        if 4 * k >= s.shape[1] or not s.is_cpu:
+            best[rows] = _order(part)[:, :k]
+            continue
+        values, labels = part.topk(k + 1)
+        tied = (values[:, 1:] == values[:, :-1]).any(1)
+        labels[tied] = _order(part[tied])[:, : k + 1]
+        best[rows] = labels[:, :k]
+    return best
+
+
+def _ranks_by_definition(s: Tensor, y: Tensor) -> Tensor:
+    own = s.gather(1, y[:, None])
+    later = torch.arange(s.shape[1], device=s.device) > y[:, None]
+    return 1 + ((s > own) | ((s == own) & later)).sum(1)
+
+
+def _ranks(s: Tensor, y: Tensor) -> Tensor:
+    """The place of each label, from 1. Raises on NaN, which is found in the same sweep."""
+    s = s.detach()
+    if not s.is_cpu or s.shape[1] > 2**24:
+        check.reject_nan(s)
+        return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in _chunks(s)])
+    # Comparisons vectorise when they write floats, and not when they write booleans.
+    chunks = _chunks(s)
+    step = chunks[0].stop
+    own = s.gather(1, y[:, None])
+    above, below = s.new_empty((2, len(s)))
+    buffer = torch.empty_like(s[chunks[0]], memory_format=torch.contiguous_format)
+    for part, level, up, down in zip(*(x.split(step) for x in (s, own, above, below))):
+        flags = buffer if len(part) == len(buffer) else buffer[: len(part)]
+        torch.sum(torch.gt(part, level, out=flags), 1, out=up)
+        torch.sum(torch.lt(part, level, out=flags), 1, out=down)
+    ranks = above.long() + 1
+    # A second entry that is neither above nor below the label's is a tie or NaN.
+    unsure = (above + below != s.shape[1] - 1).nonzero()[:, 0]
+    for rows in unsure.split(step):
+        part = s[rows]
+        if part.isnan().any():
+            check.reject_nan(s)
+        ranks[rows] = _ranks_by_definition(part, y[rows])
+    return ranks
+
+
+def topk_labels(scores: Array, k: int) -> Array:
+    """The `k` best labels of each row of (N, n) scores, as (N, k), best first.
+
+    >>> topk_labels([[0.2, 0.7, 0.2]], 2).tolist()
+    [[1, 2]]
+    """
+    s = check.score_matrix(scores).detach()
+    k = check.one_k(k, s.shape[1])
+    check.reject_nan(s)
+    return check.like(_best_labels(s, k), scores)
+
+
+def label_ranks(scores: Array, labels: Array, *, classes: Array = None) -> Array:
+    """The place of each true label in its row: the least k whose top-k set holds it.
+
+    >>> label_ranks([[0.2, 0.7, 0.2]], ["a"], classes=["a", "b", "c"]).tolist()
+    [3]
+    """
+    return check.like(_ranks(*check.scores_and_labels(scores, labels, classes)), scores)
+
+
+def topk_accuracy(
+    scores: Array, labels: Array, k: int | Sequence[int], *, classes: Array = None
+) -> float | Array:
+    """The share of rows whose label is among the `k` best: a float, or one value for each k.
+
+    >>> topk_accuracy([[1, 6, 2, 1], [5, 1, 3, 1]], [1, 2], k=[1, 2]).tolist()
+    [0.5, 1.0]
+    """
+    s, y = check.scores_and_labels(scores, labels, classes)
+    ks = check.many_k(k, s.shape[1])
+    hits = torch.bincount(_ranks(s, y), minlength=s.shape[1] + 1).cumsum(0)
+    accuracy = hits.cpu()[ks].double() / len(s)
+    return check.like(accuracy, scores) if check.is_many(k) else float(accuracy[0])

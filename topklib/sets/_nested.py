@@ -1,0 +1,159 @@
+"""What all set predictors share: nested prefixes of a ranking, and their calibration.
+
+A method gives each row an increasing *level* for each rank. Its set holds the ranks whose level is
+at most one threshold. The level of the true label's rank is then a conformal score.
+"""
+
+import math
+import warnings
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import torch
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.metrics import _ranks
+
+FLOOR = -200.0
+"""Stands for the logarithm of a probability of zero."""
+
+SLACK = 1e-10
+"""Added to a threshold, so that rounding, which varies with the batch, never decides a set."""
+
+
+class Rows(NamedTuple):
+    """Checked input on the CPU: scores, and the features and labels if there are any."""
+
+    scores: np.ndarray
+    probabilities: bool
+    features: np.ndarray | None
+    labels: np.ndarray
+
+    @classmethod
+    def checked(
+        cls,
+        scores: Array,
+        probabilities: bool,
+        features: Array = None,
+        labels: Array = None,
+        classes: Array = None,
+    ) -> "Rows":
+        """Check everything once."""
+        if labels is None:
+            s, y = check.score_matrix(scores), torch.empty(0, dtype=torch.long)
+        else:
+            s, y = check.scores_and_labels(scores, labels, classes)
+        (check.require_probabilities if probabilities else check.require_logits)(s.detach())
+        if features is not None:
+            check.same_rows(s, "scores", features, "features")
+            features = check.to_numpy(check.feature_matrix(features))
+        return cls(check.to_numpy(s), probabilities, features, check.to_numpy(y))
+
+    def take(self, rows: slice | np.ndarray) -> "Rows":
+        """Some of the rows."""
+        features = None if self.features is None else self.features[rows]
+        labels = self.labels[rows] if len(self.labels) else self.labels
+        return Rows(self.scores[rows], self.probabilities, features, labels)
+
+    def chunks(self) -> list["Rows"]:
+        """The rows in pieces of bounded size."""
+        width = max(self.scores.shape[1], 128)
+        return [self.take(rows) for rows in check.row_chunks(len(self.scores), width)]
+
+    def ranks(self) -> np.ndarray:
+        """The place of each label, from 1."""
+        scores = check.as_floats(self.scores, "scores")
+        return _ranks(scores, torch.tensor(self.labels)).numpy()
+
+    def log_probabilities(self, ordered: bool = False) -> np.ndarray:
+        """Log-probabilities in float64 and at least `FLOOR`; in decreasing order if `ordered`."""
+        s = torch.from_numpy(
+            (np.sort(self.scores, axis=1)[:, ::-1] if ordered else self.scores).astype(np.float64)
+        )
+        logs = (s / s.sum(1, keepdim=True)).log_() if self.probabilities else s.log_softmax(1)
+        return logs.clamp_(min=FLOOR).numpy()
+
+    def uniform(self, seed: int) -> np.ndarray:
+        """A number in [0, 1) for each row: a seeded hash of its scores, so batches do not matter."""
+        with np.errstate(over="ignore"):
+            words = np.ascontiguousarray(self.scores + 0.0, dtype=np.float32).view(np.uint32)
+        rng = np.random.default_rng(check.whole(seed, "seed", 0))
+        keys = rng.integers(2**63, size=words.shape[1] + 1, dtype=np.uint64) * 2 + 1
+        state = np.einsum("ij,j->i", words, keys[1:]) + keys[0]
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            state = (state ^ (state >> 31)) * np.uint64(multiplier)
+        return (state >> 11) / 2.0**53
+
+
+def prefix_mask(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(N, n) booleans: the `sizes[i]` best labels of row i, with ties to the highest index."""
+    mask = np.empty(scores.shape, dtype=bool)
+    for rows in check.row_chunks(*scores.shape):
+        s, k = scores[rows], sizes[rows, None]
+        last = np.take_along_axis(np.sort(s, axis=1), np.minimum(-k, -1), 1)
+        keep = np.greater_equal(s, last, out=mask[rows])
+        excess = np.count_nonzero(keep, axis=1) - k[:, 0]
+        over = excess.nonzero()[0]
+        tied = s[over] == last[over]
+        keep[over] &= ~(tied & (tied.cumsum(1) <= excess[over, None]))
+    return mask
+
+
+def entry_rates(gains: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
+    """The price per unit of width below which each step is worth taking, if steps go in order.
+
+    These are the slopes of the least concave majorant of the cumulative gain: a poor step is
+    pooled with the better ones that it stands in the way of.
+    """
+    rates = gains / (1 if widths is None else widths)
+    for row in (np.diff(rates, axis=1) > 0).any(1).nonzero()[0]:
+        rates[row] = scipy.optimize.isotonic_regression(
+            rates[row], weights=widths, increasing=False
+        ).x
+    return rates
+
+
+def rows_needed(coverage: float) -> int:
+    """The fewest calibration rows that can guarantee `coverage`."""
+    exact = Fraction(str(coverage))
+    return math.ceil(exact / (1 - exact))
+
+
+def conformal_threshold(levels: Array, coverage: float) -> float:
+    """The ⌈(N + 1) coverage⌉-th smallest of N levels; inf, with a warning, if N is too small.
+
+    >>> conformal_threshold(np.arange(1, 21) / 20, 0.9)
+    0.95
+    """
+    coverage = check.number(coverage, "coverage", 0, 1, strict=True)
+    values = check.to_numpy(check.as_floats(levels, "levels")).ravel()
+    if np.isnan(values).any():
+        raise ValueError(f"levels has NaN in row {np.isnan(values).argmax()}")
+    place = math.ceil((len(values) + 1) * Fraction(str(coverage)))
+    if place > len(values):
+        warnings.warn(
+            f"a coverage of {coverage:g} needs at least {rows_needed(coverage)} calibration rows, "
+            f"and there are {len(values)}: every set will hold all labels",
+            stacklevel=2,
+        )
+        return math.inf
+    return float(np.partition(values, place - 1)[place - 1])
+
+
+def size_threshold(levels: list[np.ndarray], mean_size: float) -> float:
+    """The largest threshold at which the chunks of `levels` give at most `mean_size` labels."""
+    flat = np.concatenate([part.ravel() for part in levels])
+    allowed = math.floor(mean_size * sum(map(len, levels)) + 1e-9)
+    if allowed >= len(flat):
+        return math.inf
+    flat.partition(allowed)
+    return float(flat[allowed]) - 2 * SLACK
+
+
+def break_ties(levels: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """Nudge equal levels apart, by rank and then by row, so that a threshold can cut a tie."""
+    levels += 1e-6 * (np.arange(levels.shape[1]) + uniform[:, None])
+    return levels

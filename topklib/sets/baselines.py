@@ -1,0 +1,156 @@
+"""Conformal baselines. Each takes `coverage` (0.95 by default) or `mean_size`.
+
+Like `AdaptiveTopK` they always keep the top label, and their calibration counts it as covered.
+`allow_empty=True` gives the textbook form, which other libraries implement.
+"""
+
+import math
+
+import numpy as np
+import scipy.optimize
+import torch
+
+from topklib import _checks as check
+from topklib.sets._base import SetPredictor, need
+from topklib.sets._nested import FLOOR, SLACK, Rows, break_ties, rows_needed
+
+__all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
+
+
+class _Baseline(SetPredictor):
+    def __init__(
+        self,
+        coverage: float | None = None,
+        mean_size: float | None = None,
+        probabilities: bool = False,
+        seed: int = 0,
+        *,
+        allow_empty: bool = False,
+    ) -> None:
+        self.coverage = coverage
+        self.mean_size = mean_size
+        self.probabilities = probabilities
+        self.seed = seed
+        self.allow_empty = allow_empty
+
+    def _raw_levels(self, rows: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def _levels(self, rows: Rows) -> np.ndarray:
+        levels = self._raw_levels(rows)
+        if not self.allow_empty:
+            levels[:, 0] = -math.inf
+        return levels
+
+    def _fit(self, rows: Rows) -> None:
+        self._calibrate(rows, *need(self.coverage, self.mean_size))
+
+    def _set_aside(self, rows: Rows) -> tuple[Rows, Rows]:
+        """Up to a fifth of the rows to tune on, and the rest to calibrate."""
+        coverage, total = need(self.coverage, self.mean_size)[0], len(rows.scores)
+        spare = total - (rows_needed(coverage) if coverage else 1)
+        order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(total)
+        tuning, rest = np.split(order, [max(0, min(total // 5, spare, 5000))])
+        return rows.take(tuning), rows.take(rest)
+
+
+class FixedTopK(_Baseline):
+    """The same k for every row, mixing two neighbouring k at random to meet the need exactly."""
+
+    def _raw_levels(self, rows: Rows) -> np.ndarray:
+        return np.arange(self.n_classes_) + rows.uniform(self.seed)[:, None]
+
+
+class Threshold(_Baseline):
+    """The labels whose softmax probability is above one threshold (LAC).
+
+    With `scale_temperature`, a fifth of the rows first fit `temperature_` by maximum likelihood.
+    """
+
+    def __init__(
+        self,
+        coverage: float | None = None,
+        mean_size: float | None = None,
+        probabilities: bool = False,
+        seed: int = 0,
+        *,
+        allow_empty: bool = False,
+        scale_temperature: bool = False,
+    ) -> None:
+        super().__init__(coverage, mean_size, probabilities, seed, allow_empty=allow_empty)
+        self.scale_temperature = scale_temperature
+
+    def _fit(self, rows: Rows) -> None:
+        self.temperature_ = 1.0
+        if self.scale_temperature:
+            tuning, rows = self._set_aside(rows)
+            if len(tuning.scores):
+                self.temperature_ = _likeliest_temperature(tuning)
+        super()._fit(rows)
+
+    def _raw_levels(self, rows: Rows) -> np.ndarray:
+        logs = rows.log_probabilities(ordered=True)
+        if self.temperature_ != 1:
+            logs = torch.from_numpy(logs / self.temperature_).log_softmax(1).numpy()
+        return break_ties(-logs, rows.uniform(self.seed))
+
+
+def _likeliest_temperature(rows: Rows) -> float:
+    logs, labels = torch.from_numpy(rows.log_probabilities()), torch.tensor(rows.labels)
+    # No temperature can rescue a label of probability zero.
+    possible = logs[torch.arange(len(labels)), labels] > FLOOR
+    if not possible.any():
+        return 1.0
+    logs, labels = logs[possible], labels[possible]
+
+    def risk(log_temperature: float) -> float:
+        return float(torch.nn.functional.cross_entropy(logs / math.exp(log_temperature), labels))
+
+    best = scipy.optimize.minimize_scalar(risk, bounds=(-4, 4), options={"xatol": 1e-3})
+    return math.exp(best.x)
+
+
+class APS(_Baseline):
+    """Randomised adaptive prediction sets: labels in order until their mass reaches a threshold."""
+
+    def _raw_levels(self, rows: Rows) -> np.ndarray:
+        p = torch.from_numpy(rows.log_probabilities(ordered=True)).exp_()
+        u = rows.uniform(self.seed)
+        levels = p.cumsum(1).addcmul_(p, torch.from_numpy(u)[:, None], value=-1).numpy()
+        # Labels of probability zero all have level 1: let them enter in order.
+        levels += 4 * SLACK * np.arange(self.n_classes_)
+        return levels
+
+
+class RAPS(APS):
+    """APS with a penalty on each label past the first `free_`, tuned on a fifth of the rows.
+
+    `free_` is the fixed k that meets the need, and `penalty_` the value among 0.001, 0.01, 0.1,
+    0.2 and 0.5 that does best with it.
+    """
+
+    def _fit(self, rows: Rows) -> None:
+        coverage, mean_size = need(self.coverage, self.mean_size)
+        tuning, rest = self._set_aside(rows)
+        self.free_, self.penalty_ = 1, 0.001
+        if len(tuning.scores):
+            ranks = tuning.ranks()
+            share = coverage or float(np.mean(ranks <= mean_size))
+            self.free_ = int(np.quantile(ranks, share, method="higher"))
+            plain = np.concatenate([APS._raw_levels(self, part) for part in tuning.chunks()])
+
+            def size(penalty: float) -> int:
+                levels = plain + penalty * self._excess()
+                own = levels[np.arange(len(ranks)), ranks - 1]
+                return int(np.count_nonzero(levels[:, 1:] <= np.quantile(own, share)))
+
+            self.penalty_ = min((0.001, 0.01, 0.1, 0.2, 0.5), key=size)
+        self._calibrate(rest, coverage, mean_size)
+
+    def _excess(self) -> np.ndarray:
+        return (np.arange(1, self.n_classes_ + 1) - self.free_).clip(min=0)
+
+    def _raw_levels(self, rows: Rows) -> np.ndarray:
+        levels = super()._raw_levels(rows)
+        levels += self.penalty_ * self._excess()
+        return levels

@@ -1,0 +1,95 @@
+"""The cardinality-aware cost of equation (1): a miss, plus λ times a price for the set's size."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.metrics import _ranks
+
+__all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
+
+SizeCost = str | Callable[[int], float]
+_SIZE_COSTS: dict[str, Callable[[int], float]] = {"log": math.log, "linear": float, "k": float}
+
+
+def doubling_ks(n: int) -> list[int]:
+    """The paper's K: powers of two below `n`, up to 64.
+
+    >>> doubling_ks(10)
+    [1, 2, 4, 8]
+    """
+    return [2**i for i in range(7) if 2**i < check.whole(n, "n", 2)]
+
+
+def _choices(ks: Sequence[int] | None, n: int) -> list[int]:
+    """K in increasing order."""
+    return doubling_ks(n) if ks is None else sorted(set(check.many_k(ks, n)))
+
+
+def _prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
+    """λ C(k) for each k."""
+    if not callable(size_cost):
+        size_cost = _SIZE_COSTS[check.choice(size_cost, "size_cost", _SIZE_COSTS)]
+    prices = [check.number(float(size_cost(k)), f"size_cost({k})") for k in ks]
+    return check.number(lam, "lam") * torch.tensor(prices, dtype=torch.float64)
+
+
+def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
+    """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
+    misses = ranks[:, None] > torch.tensor(ks, device=ranks.device)
+    return (misses + prices) / (1 + prices.max())
+
+
+def _last_argmax(x: Tensor) -> Tensor:
+    """The position of the maximum of each row; ties go to the highest index."""
+    return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
+
+
+def cardinality_costs(
+    scores: Array,
+    labels: Array,
+    ks: Sequence[int],
+    lam: float = 0.05,
+    size_cost: SizeCost = "log",
+    *,
+    classes: Array = None,
+) -> Array:
+    """(miss + λ C(k)) / (1 + λ max C) for each row and each k, as (N, len(ks)).
+
+    `size_cost` is "log", "linear" (or "k"), or a function of k that is never negative. All rows
+    are divided by one constant: scaling each row by its own could change the best k.
+
+    >>> cardinality_costs([[3, 2, 1]], [1], ks=[1, 2], lam=0.5, size_cost="linear").tolist()
+    [[0.75, 0.5]]
+    """
+    s, y = check.scores_and_labels(scores, labels, classes)
+    sizes = check.many_k(ks, s.shape[1])
+    prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
+    return check.like(_costs(_ranks(s, y), sizes, prices), scores)
+
+
+def plug_in_k(
+    scores: Array,
+    ks: Sequence[int] | None = None,
+    lam: float = 0.05,
+    size_cost: SizeCost = "log",
+    *,
+    probabilities: bool = False,
+) -> Array:
+    """The k of least expected cost if the scores were the true distribution. Nothing is trained.
+
+    >>> plug_in_k([[0.98, 0.01, 0.01], [0.5, 0.49, 0.01]], probabilities=True).tolist()
+    [1, 2]
+    """
+    s = check.score_matrix(scores).detach()
+    (check.require_probabilities if probabilities else check.require_logits)(s)
+    sizes = _choices(ks, s.shape[1])
+    p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
+    options = torch.tensor(sizes, device=s.device)
+    covered = p.topk(sizes[-1]).values.cumsum(1)[:, options - 1]
+    prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
+    return check.like(options[_last_argmax(covered - prices)], scores)

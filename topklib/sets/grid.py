@@ -1,0 +1,57 @@
+"""Many selectors for the price of a few: one trunk, with a head for each K and λ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.losses import Loss, get_loss
+from topklib.sets import _network
+from topklib.sets._nested import Rows
+from topklib.sets.costs import SizeCost, _choices, _last_argmax
+
+__all__ = ["selector_grid"]
+
+
+def selector_grid(
+    scores: Array,
+    labels: Array,
+    test_scores: Array,
+    lams: Sequence[float],
+    ks: Sequence[int] | None = None,
+    *,
+    features: Array = None,
+    test_features: Array = None,
+    size_cost: SizeCost = "log",
+    loss: str | Loss = "logistic",
+    probabilities: bool = False,
+    classes: Array = None,
+    epochs: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool = True,
+) -> Array:
+    """Train a selector for each prefix of `ks` and each λ, and return their k on the test rows.
+
+    The result has shape (len(ks), len(lams), test rows); entry [i, j] belongs to K = ks[: i + 1]
+    and λ = lams[j]. The selectors share their hidden layers.
+    """
+    rows = Rows.checked(scores, probabilities, features, labels, classes)
+    test = Rows.checked(test_scores, probabilities, test_features)
+    shapes = [(r.scores.shape[1], np.shape(r.features)[1:]) for r in (rows, test)]  # type: ignore[arg-type]
+    if shapes[0] != shapes[1]:
+        raise ValueError(f"(classes, features) is {shapes[0]} in training and {shapes[1]} in test")
+    if len(lams) == 0:
+        raise ValueError("lams is empty")
+    sizes = _choices(ks, rows.scores.shape[1])
+    choices = [sizes[: i + 1] for i in range(len(sizes))]
+    objective = _network.Objective(choices, lams, size_cost, get_loss(loss))
+    weights = _network.fit(
+        rows, objective, hidden=128, epochs=epochs, device=device, seed=seed, progress=progress
+    )
+    parts = []
+    for part in test.chunks():
+        heads = objective.heads(_network.forward(weights, _network.inputs(part)))
+        parts.append(np.stack([np.array(sizes)[_last_argmax(head).numpy().T] for head in heads]))
+    return check.like(np.concatenate(parts, axis=2), test_scores)

@@ -1,0 +1,131 @@
+"""The paper's cardinality selector (sections 5 and 6)."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from topklib import _checks as check
+from topklib.losses import LOSSES, Loss, get_loss
+from topklib.sets import _network
+from topklib.sets._base import SetPredictor
+from topklib.sets._nested import Rows, break_ties, entry_rates, rows_needed
+from topklib.sets.costs import SizeCost, _choices, _last_argmax
+
+__all__ = ["CardinalitySelector"]
+
+_BEYOND_K = 100.0
+"""A level above those of all sizes in K, at which the set of all labels enters."""
+
+
+class CardinalitySelector(SetPredictor):
+    """Chooses k from `ks` for each input, by minimising a cost-sensitive surrogate loss.
+
+    The network reads the features if `fit` gets any, and else the sorted scores. Fit it on scores
+    that are out of fold: on its own training rows a base model looks surer than it is.
+
+    With `coverage`, a quarter of the rows train nothing and instead calibrate an extra price on
+    log k, which gives the split-conformal guarantee. `shift` is that of `cost_sensitive_loss`.
+    `epochs=None` makes about 4,000 steps. The fitted K is `ks_`.
+    """
+
+    def __init__(
+        self,
+        ks: Sequence[int] | None = None,
+        lam: float = 0.05,
+        size_cost: SizeCost = "log",
+        loss: str | Loss = "logistic",
+        coverage: float | None = None,
+        probabilities: bool = False,
+        seed: int = 0,
+        *,
+        shift: bool = False,
+        hidden: int = 128,
+        epochs: int | None = None,
+        device: str = "auto",
+        progress: bool = True,
+    ) -> None:
+        self.ks = ks
+        self.lam = lam
+        self.size_cost = size_cost
+        self.loss = loss
+        self.coverage = coverage
+        self.probabilities = probabilities
+        self.seed = seed
+        self.shift = shift
+        self.hidden = hidden
+        self.epochs = epochs
+        self.device = device
+        self.progress = progress
+
+    def _fit(self, rows: Rows) -> None:
+        self.ks_ = _choices(self.ks, self.n_classes_)
+        self.n_features_ = 0 if rows.features is None else rows.features.shape[1]
+        self.calibrated_ = self.coverage is not None
+        if self.coverage is None:
+            self._train(rows)
+            return
+        coverage = check.number(self.coverage, "coverage", 0, 1, strict=True)
+        total, least = len(rows.scores), rows_needed(coverage)
+        if total <= least:
+            raise ValueError(
+                f"a coverage of {coverage:g} needs at least {least} calibration rows and one more "
+                f"to train on, but there are {total} rows"
+            )
+        order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(total)
+        held, rest = np.split(order, [max(least, total // 4)])
+        self._train(rows.take(rest))
+        self._calibrate(rows.take(held), coverage, None)
+        if self.threshold_ > _BEYOND_K / 2:
+            warnings.warn(
+                f"top-{self.ks_[-1]} sets cover less than {coverage:g}, so the hardest rows get "
+                f"all {self.n_classes_} labels: add a larger k to ks",
+                stacklevel=3,
+            )
+
+    def _train(self, rows: Rows) -> None:
+        loss = get_loss(self.loss)
+        self.weights_ = _network.fit(
+            rows,
+            _network.Objective([self.ks_], [self.lam], self.size_cost, loss, self.shift),
+            hidden=check.whole(self.hidden, "hidden", 1),
+            epochs=1 if len(self.ks_) == 1 else self.epochs,
+            device=self.device,
+            seed=self.seed,
+            progress=self.progress,
+        )
+
+    def _sizes(self, rows: Rows) -> np.ndarray:
+        if self.calibrated_:
+            return super()._sizes(rows)
+        outputs = _network.forward(self.weights_, _network.inputs(rows))
+        return np.array(self.ks_)[_last_argmax(outputs).numpy()]
+
+    def _levels(self, rows: Rows) -> np.ndarray:
+        """k enters when the bonus on log k makes it the selector's best choice."""
+        outputs = _network.forward(self.weights_, _network.inputs(rows)).softmax(1).numpy()
+        rates = entry_rates(np.diff(outputs), np.diff(np.log(self.ks_)))
+        steps = np.arctan(-rates)
+        hardness = steps[:, -1] if steps.size else -rows.log_probabilities().max(1)
+        levels = np.column_stack([np.full(len(steps), -math.inf), steps, _BEYOND_K + hardness])
+        levels = break_ties(levels, rows.uniform(self.seed))
+        return levels[:, np.searchsorted(self.ks_, np.arange(1, self.n_classes_ + 1))]
+
+    def _stored_params(self) -> dict[str, Any]:
+        """A function is stored as its values on K, and a loss as its name and parameters."""
+        params, loss = super()._stored_params(), self.loss
+        if callable(self.size_cost):
+            params["size_cost"] = [[k, float(self.size_cost(k))] for k in self.ks_]
+        if isinstance(loss, Loss):
+            params["loss"] = [loss.name, loss.params] if loss.name in LOSSES else loss.name
+        return params | {"device": str(self.device)}
+
+    @classmethod
+    def _restore(cls, params: dict[str, Any], fitted: dict[str, Any]) -> Self:
+        if isinstance(params["size_cost"], list):
+            params["size_cost"] = dict(params["size_cost"]).__getitem__
+        if isinstance(params["loss"], list):
+            params["loss"] = get_loss(params["loss"][0], **params["loss"][1])
+        return super()._restore(params, fitted)

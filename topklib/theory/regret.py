@@ -1,0 +1,196 @@
+"""Conditional risks and regrets at one input, or along the last axis for many.
+
+`p` is the distribution of the label and `costs` the expected cost of each k, both of shape (n,) or
+(..., n). Floats are computed in float64, and mpmath numbers give mpmath results.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.losses import Loss, get_loss
+from topklib.theory import _numbers as num
+from topklib.theory import _optima
+
+__all__ = [
+    "best_cost_sensitive_risk",
+    "best_risk",
+    "best_scores",
+    "best_topk_risk",
+    "conditional_risk",
+    "cost_sensitive_regret",
+    "cost_sensitive_risk",
+    "selector_regret",
+    "surrogate_regret",
+    "topk_regret",
+    "topk_risk",
+]
+
+
+def _vectors(x: Array, name: str, least: int) -> np.ndarray:
+    values = num.as_numbers(x, name)
+    if values.ndim == 0 or values.shape[-1] < least or values.size == 0:
+        raise ValueError(f"{name} must have shape (..., n) with n ≥ {least}, not {values.shape}")
+    return values
+
+
+def _distribution(p: Array) -> np.ndarray:
+    values = _vectors(p, "p", 2)
+    num.require(values >= 0, "p has a negative entry")
+    num.require(abs(values.sum(-1, keepdims=True) - 1) < 2e-3, "p does not sum to 1")
+    return values
+
+
+def _costs(costs: Array) -> np.ndarray:
+    values = _vectors(costs, "costs", 1)
+    num.require((values >= 0) & (values <= 1), "costs has an entry outside [0, 1]")
+    return values
+
+
+def _paired(given: np.ndarray, scores: Array, loss: Loss | None = None) -> list[np.ndarray]:
+    """`given` and the checked scores, with one shape and one kind of number."""
+    s = _vectors(scores, "scores", 1)
+    if loss and loss.constrained:
+        num.require(abs(s) < np.inf, f"the {loss.title} loss cannot centre the infinite score")
+    elif loss:
+        top = s.max(-1, keepdims=True)
+        num.require(abs(top) < np.inf, "scores has +inf, or nothing but -inf,")
+    sizes = zip(given.shape[::-1], s.shape[::-1])
+    if given.shape[-1] != s.shape[-1] or any(a != b and 1 not in (a, b) for a, b in sizes):
+        raise ValueError(f"the shapes {given.shape} and {s.shape} do not match")
+    pair = [np.array(x) for x in np.broadcast_arrays(given, s)]
+    return [num.precise(x) for x in pair] if any(map(num.is_precise, pair)) else pair
+
+
+def _in_order(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`values` from the best score to the worst, with ties to the highest index."""
+    return np.take_along_axis(values, np.argsort(scores, axis=-1, kind="stable")[..., ::-1], -1)
+
+
+def topk_risk(p: Array, scores: Array, k: int) -> Any:
+    """The probability that the label is outside the `k` best scores."""
+    q, s = _paired(_distribution(p), scores)
+    return num.result(_in_order(q, s)[..., check.one_k(k, q.shape[-1]) :].sum(-1), scores)
+
+
+def best_topk_risk(p: Array, k: int) -> Any:
+    """The mass outside the `k` likeliest labels (Lemma 4)."""
+    return topk_risk(p, p, k)
+
+
+def topk_regret(p: Array, scores: Array, k: int) -> Any:
+    """The mass of the `k` likeliest labels, less that of the `k` best scored (Lemma 4).
+
+    >>> round(topk_regret([0.5, 0.4, 0.1], [10, 0, 1], k=2), 12)
+    0.3
+    """
+    q, s = _paired(_distribution(p), scores)
+    k = check.one_k(k, q.shape[-1])
+    # With both sides sorted no summand is negative, so nothing cancels.
+    summands = np.sort(q, axis=-1)[..., -k:] - np.sort(_in_order(q, s)[..., :k], axis=-1)
+    return num.result(summands.sum(-1), scores)
+
+
+def selector_regret(costs: Array, scores: Array) -> Any:
+    """The expected cost of the best-scored k, less the least one (Lemma 20)."""
+    c, s = _paired(_costs(costs), scores)
+    return num.result(_in_order(c, s)[..., 0] - c.min(-1), scores)
+
+
+def conditional_risk(p: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+    """The expected surrogate loss when the label is drawn from `p`."""
+    chosen = get_loss(loss, **params)
+    q, s = _paired(_distribution(p), scores, chosen)
+    return num.result(_optima.risk(chosen, _optima.weights(chosen, q), s), scores)
+
+
+def best_risk(p: Array, loss: str | Loss, **params: float) -> Any:
+    """The infimum of `conditional_risk` over all scores."""
+    chosen = get_loss(loss, **params)
+    return num.result(_optima.best_risk(chosen, _optima.weights(chosen, _distribution(p))), p)
+
+
+def best_scores(p: Array, loss: str | Loss, **params: float) -> Array:
+    """Scores that reach or approach `best_risk`. Those of a comp-sum loss may hold -inf."""
+    chosen = get_loss(loss, **params)
+    return num.result(_optima.best_scores(chosen, _optima.weights(chosen, _distribution(p))), p)
+
+
+def surrogate_regret(p: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+    """`conditional_risk` less `best_risk`.
+
+    Where the two cancel in float64 although the scores misorder some labels, the difference is
+    computed again with mpmath, so that a bound on it stays true near one-hot `p`.
+    """
+    chosen = get_loss(loss, **params)
+    q, s = _paired(_distribution(p), scores, chosen)
+    return num.result(_regret(chosen, partial(_optima.weights, chosen), q, q, s), scores)
+
+
+def _cost_weights(loss: Loss, costs: np.ndarray) -> np.ndarray:
+    return costs if loss.constrained else 1 - costs
+
+
+def cost_sensitive_risk(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+    """The expected cost-sensitive surrogate loss, given the expected cost of each k."""
+    chosen = get_loss(loss, **params)
+    c, s = _paired(_costs(costs), scores, chosen)
+    return num.result(_optima.risk(chosen, _cost_weights(chosen, c), s), scores)
+
+
+def best_cost_sensitive_risk(costs: Array, loss: str | Loss, **params: float) -> Any:
+    """The infimum of `cost_sensitive_risk` over all scores."""
+    chosen = get_loss(loss, **params)
+    return num.result(_optima.best_risk(chosen, _cost_weights(chosen, _costs(costs))), costs)
+
+
+def cost_sensitive_regret(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+    """`cost_sensitive_risk` less `best_cost_sensitive_risk`, as careful as `surrogate_regret`."""
+    chosen = get_loss(loss, **params)
+    c, s = _paired(_costs(costs), scores, chosen)
+    return num.result(_regret(chosen, partial(_cost_weights, chosen), c, -c, s), scores)
+
+
+_Weigh = Callable[[np.ndarray], np.ndarray]
+
+
+def _regret(
+    loss: Loss, weigh: _Weigh, given: np.ndarray, merit: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """The regret for the weights `weigh(given)`. `merit` orders the options as they should be."""
+    shape, closed = given.shape[:-1], _optima.has_closed_form(loss)
+    given, merit, scores = (x.reshape(-1, x.shape[-1]) for x in (given, merit, scores))
+    if num.is_precise(given) and closed:
+        rows = [_precise_regret(loss, weigh, *row) for row in zip(given, scores)]
+        return np.array(rows, dtype=object).reshape(shape)
+    w = weigh(given.astype(float))
+    best = _optima.best_risk(loss, w)
+    regret = np.maximum(_optima.risk(loss, w, scores.astype(float)) - best, 0)
+    if closed:
+        lost = (regret < 1e-8 * (1 + best + w.sum(-1))).nonzero()[0]
+        misordered = (np.diff(_in_order(merit[lost], scores[lost])) > 0).any(-1)
+        for i in lost[misordered]:
+            exact = _precise_regret(loss, weigh, num.precise(given[i]), num.precise(scores[i]))
+            regret[i] = max(float(exact), 5e-324) if exact else 0
+    return regret.reshape(shape)
+
+
+def _precise_regret(loss: Loss, weigh: _Weigh, given: np.ndarray, scores: np.ndarray) -> mpmath.mpf:
+    """Add digits until twenty survive the subtraction, or far more than the input has are zero."""
+    numbers = [x for x in (*given, *scores) if x and mpmath.isfinite(x)]
+    held = int(max((x.bc + abs(mpmath.mag(x)) for x in numbers), default=0) / 3.3)
+    digits = 60 + held
+    while True:
+        with mpmath.workdps(digits):
+            w = weigh(given[None])
+            regret = (_optima.risk(loss, w, scores[None]) - _optima.best_risk(loss, w))[0]
+            if regret > mpmath.mpf(10) ** (25 - digits):
+                return regret
+        if digits > 400 + 2 * held:
+            return mpmath.mpf(0)
+        digits *= 3

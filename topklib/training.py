@@ -1,0 +1,189 @@
+"""Train a base model with any of the losses, and take its scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor, nn
+
+from topklib import _checks as check
+from topklib import _loop
+from topklib._checks import Array
+from topklib.losses import Loss, get_loss
+
+__all__ = ["BaseScores", "base_scores", "predict_scores", "train"]
+
+
+def _default_epochs(rows: int, width: int, batch_size: int = 128) -> int:
+    """Adam moves a weight by about `lr` in a step, and d features need weights of size 1/√d."""
+    return _loop.epochs_for(round(48_000 / max(4, width**0.5)), rows, batch_size)
+
+
+def _count_classes(y: Tensor, classes: Array) -> int:
+    n = max(2, int(y.max()) + 1) if classes is None else len(classes)
+    if n > max(100_000, len(y)):
+        raise ValueError(f"labels must be column numbers, but one is {n - 1}: pass classes=")
+    return n
+
+
+def _undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
+    """Make a layer that was trained on standardised features take the raw ones."""
+    with torch.no_grad():
+        linear.weight /= scale
+        linear.bias -= linear.weight @ mean
+
+
+def train(
+    features: Array,
+    labels: Array,
+    loss: str | Loss = "logistic",
+    model: nn.Module | None = None,
+    epochs: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    *,
+    classes: Array = None,
+    lr: float = 1e-3,
+    batch_size: int = 128,
+    weight_decay: float = 1e-5,
+    progress: bool = True,
+    **params: float,
+) -> nn.Module:
+    """Train a classifier with Adam and the paper's settings, and return it in eval mode.
+
+    The default is a linear model. It is trained on standardised features, takes raw ones
+    afterwards, and is returned on the features' device. Your own `model` is trained in place, on
+    the features as they are, and goes back to the device that it was on.
+    `epochs=None` makes about 12,000 steps, or 48,000/√d for a linear model on d > 16 features.
+    """
+    chosen, where = get_loss(loss, **params), _loop.pick_device(device)
+    check.same_rows(features, "features", labels, "labels")
+    if model is not None and not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    raw = check.as_floats(features, "features").detach()
+    if epochs is None:
+        epochs = _default_epochs(len(raw), raw[0].numel() if model is None else 1, batch_size)
+    recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay)
+    with _loop.seeded(seed, where):
+        if model is not None:
+            return _train_given(model, raw, labels, classes, chosen, recipe, where, progress)
+        raw = check.feature_matrix(raw)
+        y = check.label_vector(labels, None, classes).to(where)
+        x, mean, scale = _loop.standardise(raw.to(where))
+        linear = nn.Linear(x.shape[1], _count_classes(y, classes)).to(where)
+        _fit_classifier(linear, x, y, chosen, recipe, progress)
+        _undo_standardising(linear, mean, scale)
+        return linear.to(raw.device)
+
+
+def _fit_classifier(
+    model: nn.Module, x: Tensor, y: Tensor, loss: Loss, recipe: _loop.Recipe, progress: bool
+) -> None:
+    def batch_loss(rows: Tensor) -> Tensor:
+        return loss._plain(check.as_floats(model(x[rows]), "scores"), y[rows]).mean()
+
+    _loop.fit(model, batch_loss, len(x), recipe, progress=progress)
+
+
+def _train_given(
+    model: nn.Module,
+    x: Tensor,
+    labels: Array,
+    classes: Array,
+    loss: Loss,
+    recipe: _loop.Recipe,
+    device: torch.device,
+    progress: bool,
+) -> nn.Module:
+    check.require_finite(x, "features")
+    n = check.score_matrix(predict_scores(model, x[:2]), "the model's output").shape[1]
+    y = check.label_vector(labels, n, classes).to(device)
+    home, dtype = _placement(model)
+    try:
+        _fit_classifier(model.to(device), x.to(dtype).to(device), y, loss, recipe, progress)
+    finally:
+        model.to(home)
+    return model
+
+
+def _placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
+    weight = next(model.parameters(), torch.empty(0))
+    return weight.device, weight.dtype
+
+
+def predict_scores(model: nn.Module, features: Array) -> Array:
+    """The model's (N, n) scores in eval mode, for dense or SciPy sparse features."""
+    sparse = scipy.sparse.issparse(features)
+    x = scipy.sparse.csr_array(features) if sparse else check.as_floats(features, "features")
+    if x.ndim < 2 or x.shape[0] == 0:
+        raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
+    (device, dtype), was_training = _placement(model), model.training
+    parts = []
+    model.eval()
+    try:
+        with torch.no_grad():
+            for rows in check.row_chunks(x.shape[0], int(np.prod(x.shape[1:])), 2**22):
+                part = torch.as_tensor(x[rows].toarray()) if sparse else x[rows]
+                parts.append(model(part.to(dtype).to(device)))
+    except RuntimeError as error:
+        raise ValueError(
+            f"the model failed on features of shape {tuple(x.shape)}: {error}"
+        ) from error
+    finally:
+        model.train(was_training)
+    return check.like(torch.cat(parts), features)
+
+
+class BaseScores(NamedTuple):
+    """A linear base's scores: on the rows it was fitted on, out of fold, and on new rows."""
+
+    in_sample: Array
+    out_of_fold: Array
+    test: Array
+
+
+def base_scores(
+    features: Array,
+    labels: Array,
+    test_features: Array,
+    loss: str | Loss = "logistic",
+    *,
+    folds: int = 5,
+    epochs: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    classes: Array = None,
+    progress: bool = True,
+) -> BaseScores:
+    """Train a linear base on all rows, and one more without each fold, in a single run.
+
+    `in_sample` and `test` come from the first model. `out_of_fold` scores each training row with
+    the model that never saw its label, so it errs about as often as the base does on new rows.
+    """
+    chosen, where = get_loss(loss), _loop.pick_device(device)
+    check.same_rows(features, "features", labels, "labels")
+    raw, new = check.feature_matrix(features), check.feature_matrix(test_features)
+    if new.shape[1] != raw.shape[1]:
+        raise ValueError(f"features has {raw.shape[1]} columns, and test_features {new.shape[1]}")
+    y = check.label_vector(labels, None, classes).to(where)
+    n, models = _count_classes(y, classes), check.whole(folds, "folds", 2) + 1
+    recipe = _loop.Recipe(_default_epochs(*raw.shape) if epochs is None else epochs)
+    x, mean, scale = _loop.standardise(raw.to(where))
+    with _loop.seeded(seed, where):
+        fold = (torch.randperm(len(x)) % folds).to(where)
+        seen = (fold[:, None] != torch.arange(models, device=where)).float()
+        seen /= seen.mean(0).clamp(min=1e-9)
+        stacked = nn.Linear(x.shape[1], models * n).to(where)
+
+        def batch_loss(rows: Tensor) -> Tensor:
+            each = chosen._plain(stacked(x[rows]).view(-1, n), y[rows].repeat_interleave(models))
+            return (each.view(-1, models) * seen[rows]).mean(0).sum()
+
+        _loop.fit(stacked, batch_loss, len(x), recipe, progress=progress)
+    weight, bias = stacked.weight.detach().view(models, n, -1), stacked.bias.detach().view(models, n)
+    out_of_fold = x.new_empty((len(x), n))
+    for held in range(folds):
+        out_of_fold[fold == held] = x[fold == held] @ weight[held].T + bias[held]
+    in_sample, test = (z @ weight[-1].T + bias[-1] for z in (x, (new.to(where) - mean) / scale))
+    return BaseScores(*(check.like(s, features) for s in (in_sample, out_of_fold, test)))
