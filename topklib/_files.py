@@ -10,11 +10,12 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
+import pandas as pd
 
 PathLike = str | os.PathLike
 
-MAX_BYTES = 8 * 2**30
-"""The largest file that is read, after unpacking."""
+MAX_BYTES = 16 * 2**30
+"""The largest data set or model that is read, after unpacking."""
 
 
 @contextmanager
@@ -53,15 +54,12 @@ def naming(path: PathLike) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def require_size(size: int) -> None:
-    """Refuse more than `MAX_BYTES`."""
-    if size > MAX_BYTES:
-        raise ValueError(
-            f"it holds {size / 2**30:.1f} GiB, and the limit is {MAX_BYTES / 2**30:g} GiB"
-        )
+def _require_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise ValueError(f"it holds {size / 2**30:.1f} GiB, and the limit is {limit / 2**30:g} GiB")
 
 
-def existing(path: PathLike) -> Path:
+def existing(path: PathLike, limit: int = MAX_BYTES) -> Path:
     """The path of a file that exists, is not empty and is not too large."""
     file = Path(path).expanduser()
     if not file.is_file():
@@ -69,7 +67,7 @@ def existing(path: PathLike) -> Path:
     with naming(path):
         if file.stat().st_size == 0:
             raise ValueError("the file is empty")
-        require_size(file.stat().st_size)
+        _require_size(file.stat().st_size, limit)
     return file
 
 
@@ -97,11 +95,11 @@ def _numpy_errors(kind: str) -> Iterator[None]:
         raise ValueError("it declares an array that is larger than the memory") from None
 
 
-def read_npz(path: Path) -> dict[str, np.ndarray]:
+def read_npz(path: Path, limit: int = MAX_BYTES) -> dict[str, np.ndarray]:
     """All arrays of an .npz file. Its unpacked size is checked before anything is unpacked."""
     with _numpy_errors("an .npz archive"), zipfile.ZipFile(path) as archive:
         members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
-    require_size(sum(item.file_size for item in members))
+    _require_size(sum(item.file_size for item in members), limit)
     arrays = {}
     with _numpy_errors("an .npz archive"), zipfile.ZipFile(path) as archive:
         for item in members:
@@ -119,10 +117,20 @@ def read_npy(path: Path) -> np.ndarray:
 def require_arrays(arrays: dict[str, np.ndarray], *names: str) -> None:
     """Require every one of `names`."""
     if missing := [name for name in names if name not in arrays]:
-        raise ValueError(f"it lacks {', '.join(missing)}; it holds {', '.join(arrays) or 'nothing'}")
+        raise ValueError(
+            f"it lacks {', '.join(missing)}; it holds {', '.join(arrays) or 'nothing'}"
+        )
 
 
-def spreadsheet_text(text: str) -> str:
-    """`text`, with an apostrophe in front if a spreadsheet would take it for a formula."""
-    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return "'" + text if risky else text
+def _as_text(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
+
+
+def write_csv(path: PathLike, table: pd.DataFrame, encoding: str = "utf-8") -> None:
+    """Write `table` atomically, with its index if that has a name. Text stays text."""
+    table = table.reset_index(drop=table.index.names == [None]).rename(columns=_as_text)
+    words = table.select_dtypes(exclude=["number", "bool"]).columns
+    table[words] = table[words].map(_as_text)
+    write_text(path, table.to_csv(index=False, lineterminator="\n"), encoding)

@@ -17,13 +17,18 @@ BatchLoss = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Recipe:
-    """Settings of Adam. The defaults are the paper's."""
+    """Settings of Adam. The defaults are the paper's.
+
+    `anneal` lowers the learning rate to 0 along a cosine. `average` ends with the mean of the
+    weights over the second half of training, which removes most of the noise of the last steps.
+    """
 
     epochs: int
     lr: float = 1e-3
     batch_size: int = 128
     weight_decay: float = 1e-5
     anneal: bool = False
+    average: bool = False
 
     def __post_init__(self) -> None:
         check.whole(self.epochs, "epochs", 1)
@@ -88,7 +93,7 @@ def standardise(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return (x - mean).div_(scale), mean, scale
 
 
-def run_epoch(
+def run_steps(
     batch_loss: BatchLoss, optimiser: torch.optim.Optimizer, order: Tensor, batch_size: int
 ) -> Tensor:
     """One pass over the rows in `order`. Nothing here waits for the device."""
@@ -117,15 +122,24 @@ def fit(
     if not parameters:
         raise ValueError("the model has no parameters to train")
     device = parameters[0].device
-    optimiser = torch.optim.Adam(parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True)
+    optimiser = torch.optim.Adam(
+        parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True
+    )
     model.train()
     epochs = range(recipe.epochs)
+    means, count = [p.detach().clone() for p in parameters if recipe.average], 0
     for epoch in tqdm(epochs, "training", unit="epoch", leave=False, delay=1, disable=not progress):
         if recipe.anneal:
             share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
             optimiser.param_groups[0]["lr"] = recipe.lr * share
         order = torch.randperm(rows).to("cpu" if rows_on_cpu else device)
-        total = run_epoch(batch_loss, optimiser, order, recipe.batch_size)
+        total = torch.zeros((), device=device)
+        for stretch in order.split(10 * recipe.batch_size):
+            total += run_steps(batch_loss, optimiser, stretch, recipe.batch_size)
+            if recipe.average and epoch >= recipe.epochs // 2:
+                count += 1
+                for mean, p in zip(means, parameters):
+                    mean.lerp_(p.detach(), 1 / count)
         if not (total + sum(p.detach().sum() for p in parameters)).isfinite():
             raise ValueError(
                 f"the loss or the weights became inf or NaN in epoch {epoch + 1}: scale the "
@@ -133,4 +147,6 @@ def fit(
             )
         if after_epoch:
             after_epoch()
+    for mean, p in zip(means, parameters):
+        p.detach().copy_(mean)
     model.eval()

@@ -13,7 +13,7 @@ __all__ = ["label_ranks", "topk_accuracy", "topk_labels"]
 
 def _chunks(s: Tensor) -> list[slice]:
     """Cache-sized pieces on a CPU; an accelerator prefers few large ones."""
-    return check.row_chunks(*s.shape, entries=check.CHUNK if s.is_cpu else 2**26)
+    return check.row_chunks(len(s), s.shape[1], check.CHUNK if s.is_cpu else 2**26)
 
 
 def _order(s: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ def _undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
     """Make a layer that was trained on standardised features take the raw ones."""
     with torch.no_grad():
         linear.weight /= scale
-        linear.bias -= linear.weight @ mean
+        linear.bias.sub_(linear.weight @ mean)
 
 
 def train(
@@ -115,7 +115,7 @@ def _placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
 def predict_scores(model: nn.Module, features: Array) -> Array:
     """The model's (N, n) scores in eval mode, for dense or SciPy sparse features."""
     sparse = scipy.sparse.issparse(features)
-    x = scipy.sparse.csr_array(features) if sparse else check.as_floats(features, "features")
+    x: Array = scipy.sparse.csr_array(features) if sparse else check.as_floats(features, "features")
     if x.ndim < 2 or x.shape[0] == 0:
         raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
     (device, dtype), was_training = _placement(model), model.training
@@ -181,7 +181,10 @@ def base_scores(
             return (each.view(-1, models) * seen[rows]).mean(0).sum()
 
         _loop.fit(stacked, batch_loss, len(x), recipe, progress=progress)
-    weight, bias = stacked.weight.detach().view(models, n, -1), stacked.bias.detach().view(models, n)
+    weight, bias = (
+        stacked.weight.detach().view(models, n, -1),
+        stacked.bias.detach().view(models, n),
+    )
     out_of_fold = x.new_empty((len(x), n))
     for held in range(folds):
         out_of_fold[fold == held] = x[fold == held] @ weight[held].T + bias[held]

@@ -10,7 +10,8 @@ from topklib import _checks as check
 from topklib._checks import Array
 from topklib._files import PathLike
 from topklib.sets import _format
-from topklib.sets._nested import SLACK, Rows, conformal_threshold, prefix_mask, size_threshold
+from topklib.sets._nested import SLACK, Rows, prefix_mask, size_threshold
+from topklib.sets.conformal import conformal_threshold
 
 
 class SetPredictor(BaseEstimator):
@@ -66,7 +67,9 @@ class SetPredictor(BaseEstimator):
         self.__dict__ = fresh.__dict__
         return self
 
-    def _rows(self, scores: Array, features: Array, labels: Array = None, classes: Array = None) -> Rows:
+    def _rows(
+        self, scores: Array, features: Array, labels: Array = None, classes: Array = None
+    ) -> Rows:
         check_is_fitted(self)
         if self.n_features_ and features is None:
             raise ValueError("this model was fitted with features: pass features= here too")
@@ -110,7 +113,8 @@ class SetPredictor(BaseEstimator):
     @classmethod
     def _restore(cls, params: dict[str, Any], fitted: dict[str, Any]) -> Self:
         model = cls(**params)
-        vars(model).update(fitted)
+        for name, value in fitted.items():
+            setattr(model, name, value)
         return model
 
 

@@ -5,8 +5,6 @@ at most one threshold. The level of the true label's rank is then a conformal sc
 """
 
 import math
-import warnings
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +56,16 @@ class Rows(NamedTuple):
         labels = self.labels[rows] if len(self.labels) else self.labels
         return Rows(self.scores[rows], self.probabilities, features, labels)
 
+    def split(self, test_rows: Array, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Row numbers to fit on and to test on: `test_rows`, or a random `share` up to 10,000."""
+        total, rng = len(self.scores), np.random.default_rng(check.whole(seed, "seed", 0))
+        if test_rows is None:
+            test_rows = rng.permutation(total)[: min(round(share * total), 10_000)]
+        test = np.unique(np.arange(total)[check.to_numpy(test_rows)])
+        if not 0 < len(test) < total:
+            raise ValueError(f"{total} rows are too few to test on {len(test)} and fit on others")
+        return np.setdiff1d(np.arange(total), test), test
+
     def chunks(self) -> list["Rows"]:
         """The rows in pieces of bounded size."""
         width = max(self.scores.shape[1], 128)
@@ -77,7 +85,7 @@ class Rows(NamedTuple):
         return logs.clamp_(min=FLOOR).numpy()
 
     def uniform(self, seed: int) -> np.ndarray:
-        """A number in [0, 1) for each row: a seeded hash of its scores, so batches do not matter."""
+        """A number in [0, 1) for each row: a seeded hash of its scores, whatever its batch."""
         with np.errstate(over="ignore"):
             words = np.ascontiguousarray(self.scores + 0.0, dtype=np.float32).view(np.uint32)
         rng = np.random.default_rng(check.whole(seed, "seed", 0))
@@ -116,33 +124,6 @@ def entry_rates(gains: np.ndarray, widths: np.ndarray | None = None) -> np.ndarr
     return rates
 
 
-def rows_needed(coverage: float) -> int:
-    """The fewest calibration rows that can guarantee `coverage`."""
-    exact = Fraction(str(coverage))
-    return math.ceil(exact / (1 - exact))
-
-
-def conformal_threshold(levels: Array, coverage: float) -> float:
-    """The ⌈(N + 1) coverage⌉-th smallest of N levels; inf, with a warning, if N is too small.
-
-    >>> conformal_threshold(np.arange(1, 21) / 20, 0.9)
-    0.95
-    """
-    coverage = check.number(coverage, "coverage", 0, 1, strict=True)
-    values = check.to_numpy(check.as_floats(levels, "levels")).ravel()
-    if np.isnan(values).any():
-        raise ValueError(f"levels has NaN in row {np.isnan(values).argmax()}")
-    place = math.ceil((len(values) + 1) * Fraction(str(coverage)))
-    if place > len(values):
-        warnings.warn(
-            f"a coverage of {coverage:g} needs at least {rows_needed(coverage)} calibration rows, "
-            f"and there are {len(values)}: every set will hold all labels",
-            stacklevel=2,
-        )
-        return math.inf
-    return float(np.partition(values, place - 1)[place - 1])
-
-
 def size_threshold(levels: list[np.ndarray], mean_size: float) -> float:
     """The largest threshold at which the chunks of `levels` give at most `mean_size` labels."""
     flat = np.concatenate([part.ravel() for part in levels])
@@ -153,7 +134,8 @@ def size_threshold(levels: list[np.ndarray], mean_size: float) -> float:
     return float(flat[allowed]) - 2 * SLACK
 
 
-def break_ties(levels: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+def break_ties(levels: np.ndarray, uniform: np.ndarray, step: float = 1e-6) -> np.ndarray:
     """Nudge equal levels apart, by rank and then by row, so that a threshold can cut a tie."""
-    levels += 1e-6 * (np.arange(levels.shape[1]) + uniform[:, None])
+    levels += step * np.arange(levels.shape[1])
+    levels += step * uniform[:, None]
     return levels

@@ -13,7 +13,7 @@ from topklib.sets._nested import Rows
 from topklib.sets.costs import SizeCost, _costs, _prices
 
 STEPS = 4000
-_LEADING = 65
+_LEADING = 128
 _LOWEST = -20.0
 
 
@@ -31,7 +31,9 @@ class Objective:
         """For each K, the loss's weights by (the label's rank − 1, λ, k)."""
         ranks = torch.arange(1, n + 1)
         costs = (
-            torch.stack([_costs(ranks, ks, _prices(ks, lam, self.size_cost)) for lam in self.lams], 1)
+            torch.stack(
+                [_costs(ranks, ks, _prices(ks, lam, self.size_cost)) for lam in self.lams], 1
+            )
             for ks in self.choices
         )
         return [self.loss._cost_weights(c, self.shift).float() for c in costs]
@@ -82,7 +84,9 @@ def fit(
     tables = [table.to(where) for table in objective.tables(rows.scores.shape[1])]
     x, mean, scale = _loop.standardise(torch.tensor(inputs(rows), device=where))
     places = torch.tensor(rows.ranks() - 1, device=where)
-    recipe = _loop.Recipe(_loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs)
+    epochs = _loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs
+    # The weights 1 − c of neighbouring k differ by a few per cent, less than Adam's own noise.
+    recipe = _loop.Recipe(epochs, average=True)
     with _loop.seeded(seed, where):
         network = _loop.mlp(x.shape[1], hidden, sum(table[0].numel() for table in tables)).to(where)
 

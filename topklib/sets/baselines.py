@@ -12,7 +12,8 @@ import torch
 
 from topklib import _checks as check
 from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import FLOOR, SLACK, Rows, break_ties, rows_needed
+from topklib.sets._nested import FLOOR, SLACK, Rows, break_ties
+from topklib.sets.conformal import _rows_needed
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
 
@@ -48,7 +49,7 @@ class _Baseline(SetPredictor):
     def _set_aside(self, rows: Rows) -> tuple[Rows, Rows]:
         """Up to a fifth of the rows to tune on, and the rest to calibrate."""
         coverage, total = need(self.coverage, self.mean_size)[0], len(rows.scores)
-        spare = total - (rows_needed(coverage) if coverage else 1)
+        spare = total - (_rows_needed(coverage) if coverage else 1)
         order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(total)
         tuning, rest = np.split(order, [max(0, min(total // 5, spare, 5000))])
         return rows.take(tuning), rows.take(rest)
@@ -117,9 +118,7 @@ class APS(_Baseline):
         p = torch.from_numpy(rows.log_probabilities(ordered=True)).exp_()
         u = rows.uniform(self.seed)
         levels = p.cumsum(1).addcmul_(p, torch.from_numpy(u)[:, None], value=-1).numpy()
-        # Labels of probability zero all have level 1: let them enter in order.
-        levels += 4 * SLACK * np.arange(self.n_classes_)
-        return levels
+        return break_ties(levels, u, step=100 * SLACK)
 
 
 class RAPS(APS):

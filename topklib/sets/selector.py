@@ -11,7 +11,8 @@ from topklib import _checks as check
 from topklib.losses import LOSSES, Loss, get_loss
 from topklib.sets import _network
 from topklib.sets._base import SetPredictor
-from topklib.sets._nested import Rows, break_ties, entry_rates, rows_needed
+from topklib.sets._nested import Rows, break_ties, entry_rates
+from topklib.sets.conformal import _rows_needed
 from topklib.sets.costs import SizeCost, _choices, _last_argmax
 
 __all__ = ["CardinalitySelector"]
@@ -68,7 +69,7 @@ class CardinalitySelector(SetPredictor):
             self._train(rows)
             return
         coverage = check.number(self.coverage, "coverage", 0, 1, strict=True)
-        total, least = len(rows.scores), rows_needed(coverage)
+        total, least = len(rows.scores), _rows_needed(coverage)
         if total <= least:
             raise ValueError(
                 f"a coverage of {coverage:g} needs at least {least} calibration rows and one more "

@@ -13,7 +13,8 @@ from topklib.sets.selector import CardinalitySelector
 __all__ = ["load"]
 
 _CLASSES = {
-    cls.__name__: cls for cls in (AdaptiveTopK, CardinalitySelector, FixedTopK, Threshold, APS, RAPS)
+    cls.__name__: cls
+    for cls in (AdaptiveTopK, CardinalitySelector, FixedTopK, Threshold, APS, RAPS)
 }
 
 

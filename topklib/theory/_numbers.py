@@ -11,7 +11,10 @@ from topklib._checks import Array
 
 
 def _elementwise(name: str) -> Any:
-    fast, precise = getattr(np, name), np.frompyfunc(getattr(mpmath, name.replace("arc", "a")), 1, 1)
+    fast, precise = (
+        getattr(np, name),
+        np.frompyfunc(getattr(mpmath, name.replace("arc", "a")), 1, 1),
+    )
 
     def function(x: Any) -> Any:
         if is_precise(x):

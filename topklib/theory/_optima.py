@@ -62,9 +62,7 @@ class _Optimum(NamedTuple):
 
 _CLOSED_FORMS = {
     "logistic": _Optimum(_logistic_risk, num.log),
-    "sum_exp": _Optimum(
-        lambda w: num.sqrt(w).sum(-1) ** 2 - w.sum(-1), lambda w: num.log(w) / 2
-    ),
+    "sum_exp": _Optimum(lambda w: num.sqrt(w).sum(-1) ** 2 - w.sum(-1), lambda w: num.log(w) / 2),
     "mae": _Optimum(
         lambda w: w.sum(-1) - w.max(-1),
         lambda w: num.log(0 * w + (w == w.max(-1, keepdims=True))),

@@ -67,20 +67,37 @@ def _case(
     return p, scores
 
 
+def _rough_regret(loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray) -> np.ndarray:
+    p, scores = _case(loss, counts, t[:, None, None], z, rough=True)
+    w = _optima.weights(loss, p)
+    return _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True)
+
+
+def _group_sizes(k: int, n: int, j: int) -> np.ndarray:
+    heavy = min(1, k - j)
+    return np.array([n - k - j, j, j, k - j - heavy, heavy])
+
+
+def _starts(counts: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """Values of z for each t: first the flat distribution, and last the nearly one-hot one."""
+    # All labels equally likely but the intruders: a narrow valley for the piecewise linear losses.
+    flat = counts[[0, 1, 3, 4]] * (1 + t[:, None]) / counts.sum() - np.outer(t, [0, 1, 0, 0])
+    corners = np.indices((2,) * 4).reshape(4, -1).T[:0:-1]
+    return np.hstack([np.sqrt(flat.clip(min=0))[:, None], np.tile(corners, (len(t), 1, 1))])
+
+
+def _known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
+    """Surrogate regrets that are reached at each t, with no search: quick enough for a slider."""
+    counts = _group_sizes(k, n, 1)
+    return _rough_regret(loss, counts, t, _starts(counts, t)[:, [0, 1, -4, -1]]).min(1)
+
+
 def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random search with a shrinking step, for all t at once."""
     rounds, tries = (60, 24) if _optima.has_closed_form(loss) else (25, 12)
-    corners = np.indices((2,) * 4).reshape(4, -1).T[1:].astype(float)
-    # All labels equally likely but the intruders: a narrow valley for the piecewise linear losses.
-    level = (1 + t[:, None]) / counts.sum()
-    flat = counts[[0, 1, 3, 4]] * level - np.outer(t, [0, 1, 0, 0])
-    trial = np.hstack([np.sqrt(flat.clip(min=0))[:, None], np.tile(corners, (len(t), 1, 1))])
-    step = np.full((len(t), 1, 1), 0.4)
+    trial, step = _starts(counts, t), np.full((len(t), 1, 1), 0.4)
     for _ in range(rounds):
-        p, scores = _case(loss, counts, t[:, None, None], trial, rough=True)
-        w = _optima.weights(loss, p)
-        eps = _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True)
-        winner = eps.argmin(1)[:, None, None]
+        winner = _rough_regret(loss, counts, t, trial).argmin(1)[:, None, None]
         best = np.take_along_axis(trial, winner, 1)
         best /= np.linalg.norm(best, axis=-1, keepdims=True)
         step = np.where(winner == 0, 0.6 * step, step)
@@ -104,10 +121,9 @@ def calibration_curve(
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")
     rng, kappa, cases = np.random.default_rng(seed), min(k, n - k), []
     for j in np.unique(np.linspace(1, kappa, 4).round().astype(int)):
-        heavy = min(1, k - j)
-        counts = np.array([n - k - j, j, j, k - j - heavy, heavy])
+        counts = _group_sizes(k, n, j)
         # The one-hot corner is always tried: the search cannot see regrets below 1e-16.
-        for z in (_search(chosen, counts, ts, rng), np.tile([0.0, 0, 0, 1], (len(ts), 1))):
+        for z in (_search(chosen, counts, ts, rng), _starts(counts, ts)[:, -1]):
             cases.append(_case(chosen, counts, ts[:, None], z, rough=False))
     p, scores = (np.stack(part) for part in zip(*cases))
     eps = surrogate_regret(p, scores, chosen)

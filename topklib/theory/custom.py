@@ -1,5 +1,6 @@
 """Bring your own Φ: train with it, and see numerically whether it is top-k calibrated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +49,7 @@ def _to_torch(expression: sympy.Expr, x: sympy.Symbol, value: Tensor) -> Tensor:
     return walk(expression)
 
 
-_OPERATIONS = {
+_OPERATIONS: dict[str, Callable[..., Tensor]] = {
     name: getattr(torch, name.lower())
     for name in "Add Mul Pow Abs exp log sinh cosh tanh atan asinh erf erfc".split()  # noqa: SIM905
 } | {
@@ -90,7 +91,7 @@ def custom_loss(phi: sympy.Expr, family: str, name: str = "custom") -> Loss:
         raise ValueError("Φ must be defined and at least 0 on its whole domain")
     if (values.diff() < -1e-12).any() or values[0] == values[-1]:
         direction = "decrease" if loss.constrained else "increase"
-        raise ValueError(f"in the family {family!r}, Φ must {direction}, though it may be flat in parts")
+        raise ValueError(f"in the family {family!r}, Φ must {direction}, and never turn back")
     return loss
 
 

@@ -21,7 +21,7 @@ _MOST_DIGITS = 20_000
 
 @dataclass(frozen=True)
 class Counterexample:
-    """`p` and `scores` whose top-k regret `t` exceeds the `printed_bound` at surrogate regret `eps`.
+    """`p` and `scores` whose top-k regret `t` exceeds the `printed_bound` at their `eps`.
 
     The numbers are floats, or mpmath numbers where floats cannot hold them. `digits` is a working
     precision that is enough to see the violation.

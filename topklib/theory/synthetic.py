@@ -44,7 +44,7 @@ class KnownProblem:
 
 @dataclass(frozen=True)
 class RegretPath:
-    """The mean surrogate regret `eps` and target regret `t` after each epoch, and the last scores."""
+    """The mean regrets `eps` and `t` after each epoch, and the last `scores`."""
 
     loss: Loss
     eps: np.ndarray

@@ -1,0 +1,232 @@
+"""The `topklib` command."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from topklib import course
+from topklib._version import __version__
+from topklib.experiments import RECIPES, sweep
+
+__all__ = ["main"]
+
+
+def _reproduce(args: argparse.Namespace) -> None:
+    parameters = dict(args.parameter)
+    for name in ("data", "full", "lam", "ks", "loss", "seed", "device"):
+        if getattr(args, name) is not None:
+            parameters[name] = getattr(args, name)
+    course.reproduce(
+        args.out,
+        parameters,
+        only=args.only,
+        notebooks=args.notebooks,
+        solutions=args.solutions,
+        timeout=args.timeout,
+    )
+    print(
+        f"Figures and tables are in {Path(args.out, 'figures')}, "
+        f"and notebooks in {Path(args.out, 'executed')}."
+    )
+
+
+def _lab(args: argparse.Namespace) -> None:
+    if course.copy_notebooks(args.folder):
+        print(f"Copied the course to {args.folder}.", flush=True)
+    as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        sys.executable,
+        "-m",
+        "jupyterlab",
+        os.path.abspath(args.folder),
+        *as_root,
+        *args.jupyter,
+    ]
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    raise SystemExit(subprocess.call(command))
+
+
+def _options(args: argparse.Namespace, *omitted: str) -> dict[str, Any]:
+    """The arguments that were given or have a default, under their own names."""
+    skip = ("run", "jupyter", *omitted)
+    return {
+        name: value for name, value in vars(args).items() if name not in skip and value is not None
+    }
+
+
+def _report(args: argparse.Namespace) -> None:
+    summary = course.report(**_options(args, "json"))
+    for note in summary["notes"]:
+        print(f"warning: {note}", file=sys.stderr)
+    table = summary.pop("table")
+    if args.json:
+        print(json.dumps(summary, indent=2))
+        return
+    print(
+        f"{summary['rows']} rows and {summary['classes']} classes; "
+        f"tested on {summary['test_rows']} rows.\n"
+    )
+    print(f"{table}\n\n{summary['recommendation']}\n")
+    print(f"report.html, report.ipynb, model.npz, sets.csv and summary.json are in {args.out}.")
+
+
+def _features(args: argparse.Namespace) -> None:
+    from topklib.data.images import extract_features
+
+    args.out = args.out or f"{Path(args.source).absolute().name}.npz"
+    extract_features(**_options(args))
+    print(f"Wrote {args.out}. Next: topklib reproduce --data {args.out}")
+
+
+def _sweep(args: argparse.Namespace) -> None:
+    args.choices = [course.Settings(ks=ks).ks for ks in args.choices or [None]]
+    table = sweep(**_options(args))
+    print(f"Wrote {len(table)} lines to {Path(args.out, 'sweep.csv')}.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "topklib", description="Top-k losses, bounds and prediction sets.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, summary: str, trains: bool = True) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub.set_defaults(run=run)
+        if trains:
+            sub.add_argument("--device", help="auto (the default), cpu, cuda or mps")
+        return sub
+
+    add = command("reproduce", _reproduce, "run the notebooks and write their figures").add_argument
+    add("--data", action="append", metavar="NAME_OR_FILE", help="a data set; may be repeated")
+    add("--full", action="store_true", default=None, help="more seeds and epochs")
+    add("--out", default="results", metavar="DIR", help="default: results")
+    add("--lam", help="λ, the price of a set's size (0.05)")
+    add("--ks", help="K, such as 1,2,4 (doubling up to 64)")
+    add("--loss", help="the selector's loss (logistic)")
+    add("--seed", help="the first seed (0)")
+    add(
+        "-p",
+        "--parameter",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="any notebook parameter",
+    )
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NOTEBOOK",
+        help="such as experiments; may be repeated",
+    )
+    add("--notebooks", metavar="DIR", help="run your own copy of the notebooks")
+    add("--solutions", action="store_true", help="run the exercises' solutions too")
+    add("--timeout", type=int, default=6 * 3600, metavar="SECONDS", help="for each cell (6 hours)")
+
+    add = command(
+        "lab", _lab, "open the course in JupyterLab, which gets any further options", False
+    ).add_argument
+    add(
+        "folder",
+        nargs="?",
+        default="notebooks",
+        metavar="DIR",
+        help="gets a copy of the course if it has no notebooks",
+    )
+
+    report = command("report", _report, "find the shortest sets for your own model's scores")
+    add, need = report.add_argument, report.add_mutually_exclusive_group().add_argument
+    add("file", metavar="FILE", help=".npz, .npy, CSV or TSV")
+    need("--coverage", help="how often the set must hold the label (0.95)")
+    need("--mean-size", help="how many labels a set may hold on average")
+    add("--probabilities", action="store_true", help="the scores are probabilities, not logits")
+    add("--label-column", metavar="NAME", help="the column of true labels in a table")
+    add("--labels", metavar="FILE", help="the labels as .npy")
+    add("--features", metavar="FILE", help="features as .npy, a row for each row of scores")
+    add("--seed", help="for the split and the training (0)")
+    add("--out", default="report", metavar="DIR", help="default: report")
+    add("--json", action="store_true", help="print the summary as JSON")
+
+    add = command(
+        "features", _features, "turn images into a data set (needs the vision extra)"
+    ).add_argument
+    add(
+        "source",
+        metavar="DATASET_OR_FOLDER",
+        help="cifar10, cifar100, svhn, imagenet, or a folder of class folders",
+    )
+    add("--model", metavar="NAME", help="a model of timm (ResNet-18; CLIP for imagenet)")
+    add("--out", metavar="FILE", help="default: the source's name with .npz")
+    add(
+        "--size",
+        type=int,
+        help="the images' side in pixels (160 for ResNet-18, else the model's own)",
+    )
+    add("--root", metavar="DIR", help="where the official files are or go (images)")
+    add("--no-download", dest="download", action="store_false", help="use only what --root holds")
+    add("--random-weights", dest="pretrained", action="store_false", help="for a dry run")
+    add("--batch-size", type=int, help="images at once (64)")
+    add("--workers", type=int, help="processes that decode images (0)")
+
+    add = command("sweep", _sweep, "train selectors for data × loss × λ × K × seed").add_argument
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--data", **many, metavar="NAME_OR_FILE", help="default: letter")
+    add("--loss", **many, dest="losses", metavar="LOSS", help="default: logistic")
+    add("--lam", **many, dest="lams", metavar="LAM", type=float, help="default: 0.05")
+    add(
+        "--ks",
+        **many,
+        dest="choices",
+        metavar="K",
+        help="sets such as 1,2 1,2,4 (doubling up to 64)",
+    )
+    add("--seed", **many, dest="seeds", metavar="SEED", type=int, help="default: 0")
+    add("--recipe", **many, dest="recipes", choices=RECIPES, help="default: scores")
+    add("--epochs", type=int, help="of each selector")
+    add("--jobs", type=int, help="local processes (one for each core, up to 8)")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (needs the cluster extra)")
+    add("--out", default="sweep", metavar="DIR", help="default: sweep")
+
+    only = {"action": "append", "default": [], "metavar": "NOTEBOOK"}
+    add = command(
+        "refresh",
+        lambda a: course.refresh(**_options(a)),
+        "run notebooks and store their outputs in them",
+        False,
+    ).add_argument
+    add("folder", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks")
+    add("--only", **only, help="may be repeated")
+
+    add = command(
+        "export", lambda a: course.export(**_options(a)), "write the course as static HTML", False
+    ).add_argument
+    add("--out", default="site", metavar="DIR", help="default: site")
+    add("--notebooks", metavar="DIR", help="export your own copy of the notebooks")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Returns 0, 1 after an error, or 130 after an interruption."""
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)
+    args.jupyter = rest
+    if rest and args.run is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    try:
+        args.run(args)
+    except (ValueError, TypeError, OSError, ImportError, RuntimeError) as error:
+        print(f"topklib: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("topklib: interrupted; what was saved before is whole", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,17 @@
+"""Running the notebooks: their parameters, batch runs and reports."""
+
+from topklib.course.reports import readable_table, report, save_comparison
+from topklib.course.runner import NotebookError, copy_notebooks, export, refresh, reproduce
+from topklib.course.settings import Settings
+
+__all__ = [
+    "NotebookError",
+    "Settings",
+    "copy_notebooks",
+    "export",
+    "readable_table",
+    "refresh",
+    "report",
+    "reproduce",
+    "save_comparison",
+]

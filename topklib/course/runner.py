@@ -1,0 +1,166 @@
+"""Run the course in batch, refresh its stored outputs, copy it and export it."""
+
+import json
+import platform
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from nbconvert import HTMLExporter
+
+from topklib import _checks as check
+from topklib import _files, _loop
+from topklib._files import PathLike
+from topklib.course import _notebooks
+from topklib.course._notebooks import NotebookError
+from topklib.course.settings import Settings
+from topklib.data import load_dataset
+from topklib.data.datasets import _fingerprint
+from topklib.sets.costs import _choices
+
+__all__ = ["NotebookError", "copy_notebooks", "export", "refresh", "reproduce"]
+
+_PACKAGES = (
+    "topklib",
+    "torch",
+    "numpy",
+    "scipy",
+    "sympy",
+    "scikit-learn",
+    "matplotlib",
+    "papermill",
+)
+
+
+def _selected(folder: PathLike | None, only: Sequence[str]) -> list[Path]:
+    found = {re.sub(r"^\d+_", "", path.stem): path for path in _notebooks.paths(folder)}
+    names = [re.sub(r"^\d+_|\.ipynb$", "", name) for name in only]
+    return [found[check.choice(name, "notebook", found)] for name in names] or list(found.values())
+
+
+def _with_data(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Read every data set now, to fail early, and send multilabel ones to their own parameter."""
+    routed: dict[str, list[str]] = {}
+    names = set()
+    for source in dict.fromkeys(parameters.get("data", []) + parameters.get("multilabel_data", [])):
+        data = load_dataset(source)
+        if data.name in names:
+            raise ValueError(f"two data sets are called {data.name!r}: rename one of the files")
+        names.add(data.name)
+        routed.setdefault("multilabel_data" if data.multilabel else "data", []).append(source)
+        if not data.multilabel:
+            with _files.naming(source):
+                _choices(parameters.get("ks"), len(data.classes))
+    return {key: value for key, value in parameters.items() if not key.endswith("data")} | routed
+
+
+def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
+    """What made a notebook's figures. Files appear by name and checksum, not by path."""
+    sources = parameters.get("data", []) + parameters.get("multilabel_data", [])
+    words = ["topklib", "reproduce", "--only", name]
+    for source in sources:
+        words += ["--data", Path(source).name]
+    for key, value in parameters.items():
+        if key == "full":
+            words += ["--full"] * value
+        elif not key.endswith("data"):
+            shown = Path(value).name if isinstance(value, str) else json.dumps(value)
+            words += ["-p", key, shown.replace("null", "None")]
+    record = {
+        "command": shlex.join(words),
+        "defaults": [c.source for c in notebook.cells if _notebooks.tagged(c, "parameters")][
+            0
+        ].splitlines(),
+        "sha256": {Path(source).name: _fingerprint(source) for source in sources},
+        "device": _loop.pick_device(parameters.get("device", "auto")).type,
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in _PACKAGES},
+    }
+    return json.dumps(record, indent=2, ensure_ascii=False) + "\n"
+
+
+def reproduce(
+    out: PathLike = "results",
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    only: Sequence[str] = (),
+    notebooks: PathLike | None = None,
+    solutions: bool = False,
+    timeout: int = 6 * 3600,
+) -> None:
+    """Run the course, or the notebooks in `only`, into `out`/figures and `out`/executed.
+
+    Each notebook gets those of the `parameters` that it declares. `timeout` is in seconds for each
+    cell. If one fails, it is kept in `out`/failed, and nothing else in `out` changes.
+    """
+    sources = {path: _notebooks.read(path) for path in _selected(notebooks, only)}
+    declared = {path: _notebooks.parameter_names(source) for path, source in sources.items()}
+    given = _with_data(vars(Settings(**(parameters or {}))))
+    known = sorted({name for names in declared.values() for name in names} - {"out"})
+    for name in given:
+        if name not in known:
+            raise ValueError(
+                f"no notebook that is run has the parameter {name!r}; they have: {', '.join(known)}"
+            )
+    with _notebooks.staging(out) as scratch:
+        for path, source in sources.items():
+            print(f"{path.name} ...", end=" ", file=sys.stderr, flush=True)
+            start, target = time.perf_counter(), scratch / "executed" / path.name
+            own = {name: value for name, value in given.items() if name in declared[path]}
+            place = {"out": str(scratch)} if "out" in declared[path] else {}
+            try:
+                done = _notebooks.execute(source, target, own | place, timeout, solutions)
+            except NotebookError as error:
+                print("failed", file=sys.stderr)
+                kept = scratch.parent / "failed" / path.name
+                kept.parent.mkdir(exist_ok=True)
+                if target.exists():
+                    target.replace(kept)
+                raise NotebookError(f"{error}\nIt is kept as {kept}.") from None
+            if place:
+                _notebooks.forget_scratch(done, "out")
+                _notebooks.write(done, target)
+                name = re.sub(r"^\d+_", "", path.stem)
+                _files.write_text(scratch / "figures" / f"{name}.json", _record(name, own, source))
+            print(f"{time.perf_counter() - start:.0f} s", file=sys.stderr)
+
+
+def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None:
+    """Run the notebooks in `folder` with their defaults, and store their new outputs in them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in _selected(folder, only):
+            print(path.name, file=sys.stderr)
+            done = _notebooks.execute(_notebooks.read(path), Path(scratch) / path.name, {}, 3600)
+            _notebooks.write(done, path)
+
+
+def copy_notebooks(folder: PathLike) -> bool:
+    """Copy the course into `folder` unless that has notebooks already. Returns whether it did."""
+    target = Path(folder)
+    if any(target.glob("*.ipynb")):
+        return False
+    target.mkdir(parents=True, exist_ok=True)
+    for path in _notebooks.paths():
+        shutil.copyfile(path, target / path.name)
+    return True
+
+
+def export(out: PathLike = "site", notebooks: PathLike | None = None) -> None:
+    """Write the executed notebooks as linked HTML pages; the first is also index.html."""
+    with _notebooks.staging(out) as scratch:
+        for i, path in enumerate(_notebooks.paths(notebooks)):
+            notebook = _notebooks.read(path)
+            _notebooks.require_executed(notebook, path.name)
+            for cell in notebook.cells:
+                if cell.cell_type == "markdown":
+                    cell.source = re.sub(r"\]\(([\w-]+)\.ipynb", r"](\1.html", cell.source)
+            page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+            for name in [path.stem] + ["index"] * (i == 0):
+                _files.write_text(scratch / f"{name}.html", page)

@@ -1,0 +1,105 @@
+"""The notebooks' parameters: checked, and converted where papermill has injected a string."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from topklib import _checks as check
+from topklib import _files, _loop
+from topklib.data.datasets import _source
+from topklib.losses import LOSSES
+
+__all__ = ["Settings"]
+
+_Result = TypeVar("_Result")
+
+
+def _number(value: Any, name: str, kind: type = float) -> Any:
+    try:
+        return kind(value) if isinstance(value, str) else value
+    except ValueError:
+        wanted = "a whole number" if kind is int else "a number"
+        raise ValueError(f"{name} must be {wanted}, not {value!r}") from None
+
+
+def _flag(value: Any, name: str) -> bool:
+    return check.choice(str(value).lower(), name, ("true", "false")) == "true"
+
+
+def _ks(value: Any, name: str) -> list[int]:
+    if isinstance(value, str):
+        value = [_number(word, "each k", int) for word in re.findall(r"[^\s,\[\]{}()]+", value)]
+    sizes = sorted(
+        {check.whole(k, "each k", 1) for k in (value if check.is_many(value) else [value])}
+    )
+    if not sizes:
+        raise ValueError("ks is empty")
+    return sizes
+
+
+def _device(value: Any, name: str) -> str:
+    _loop.pick_device(value)
+    return str(value)
+
+
+def _sources(value: Any, name: str) -> list[str]:
+    sources = [_source(each) for each in (value if check.is_many(value) else [value])]
+    if not sources:
+        raise ValueError(f"{name} is empty")
+    return sources
+
+
+def _path(value: Any, name: str) -> str:
+    return str(Path(str(value)).expanduser().absolute())
+
+
+_CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
+    "data": _sources,
+    "multilabel_data": _sources,
+    "lam": lambda value, name: check.number(_number(value, name), name),
+    "ks": _ks,
+    "loss": lambda value, name: check.choice(value, name, LOSSES),
+    "seed": lambda value, name: check.whole(_number(value, name, int), name, 0),
+    "device": _device,
+    "full": _flag,
+    "coverage": lambda value, name: check.number(_number(value, name), name, 0, 1, strict=True),
+    "mean_size": lambda value, name: check.number(_number(value, name), name, 1),
+    "probabilities": _flag,
+    "label_column": lambda value, name: str(value),
+    **dict.fromkeys(("out", "sweep", "file", "labels", "features", "report"), _path),
+}
+_OPTIONAL = {"ks", "coverage", "mean_size", "label_column"} | {
+    n for n, f in _CONVERTERS.items() if f is _path
+}
+
+
+class Settings(SimpleNamespace):
+    """A notebook's parameters as attributes.
+
+    >>> run = Settings(lam="1e-3", ks="[1,2]", full="false")
+    >>> run.lam, run.ks, run.full
+    (0.001, [1, 2], False)
+    """
+
+    def __init__(self, **parameters: Any) -> None:
+        for name, value in parameters.items():
+            convert = _CONVERTERS[check.choice(name, "parameter", _CONVERTERS)]
+            unset = name in _OPTIONAL and (
+                value is None or (isinstance(value, str) and value in ("", "None"))
+            )
+            setattr(self, name, None if unset else convert(value, name))
+
+    def save(self, result: _Result, name: str) -> _Result:
+        """Return a figure or a table, and write it into `out`/figures if `out` is set."""
+        if getattr(self, "out", None):
+            folder = Path(self.out) / "figures"
+            if isinstance(result, pd.DataFrame):
+                _files.write_csv(folder / f"{name}.csv", result.round(6))
+            else:
+                with _files.atomic(folder / f"{name}.png") as temporary:
+                    result.savefig(temporary, format="png", dpi=120)  # type: ignore[attr-defined]
+        return result

@@ -1,0 +1,135 @@
+"""Data sets: the two that are embedded, and users' own."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+from topklib import _checks as check
+from topklib import _files
+from topklib._checks import Array
+from topklib._files import PathLike
+from topklib.data import _multilabel_files
+from topklib.multilabel._labels import label_matrix, sparse_matrix
+
+__all__ = ["Dataset", "load_dataset"]
+
+_EMBEDDED = ("letter", "yeast")
+_PARTS = ("x_train", "y_train", "x_test", "y_test")
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Features and labels in two parts. Labels are (N,) column numbers, or (N, L) of 0 and 1."""
+
+    name: str
+    x_train: Array
+    y_train: Array
+    x_test: Array
+    y_test: Array
+    classes: np.ndarray
+
+    @property
+    def multilabel(self) -> bool:
+        """Whether a row can have several labels."""
+        return self.y_train.ndim == 2
+
+
+def _locate(source: PathLike) -> Path:
+    if str(source).lower() in _EMBEDDED:
+        return Path(__file__).with_name(f"{str(source).lower()}.npz")
+    if not Path(source).suffix and not Path(source).expanduser().exists():
+        raise FileNotFoundError(
+            f"{source}: no such file, and the embedded data sets are {' and '.join(_EMBEDDED)}; "
+            "`topklib features` makes a data set from images"
+        )
+    return _files.existing(source)
+
+
+def _source(source: PathLike) -> str:
+    """An embedded name or an absolute path, which means the same in another process."""
+    return (
+        str(source).lower() if str(source).lower() in _EMBEDDED else str(_locate(source).absolute())
+    )
+
+
+def _fingerprint(source: PathLike) -> str:
+    with open(_locate(source), "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def load_dataset(source: PathLike = "letter") -> Dataset:
+    """Read "letter", "yeast", an .npz file, or a multilabel set in Mulan's ARFF or svmlight text.
+
+    For a text file with "train" in its name, the file with "test" in that place holds the test
+    rows. If there is none, a fixed random 30% of the rows do. See docs/files.md.
+
+    >>> load_dataset("letter").x_train.shape
+    (16000, 16)
+    """
+    path = _locate(source)
+    if path.suffix.lower() == ".npz":
+        name = path.stem
+        with _files.naming(source):
+            arrays = _from_npz(path)
+    else:
+        name, arrays = _multilabel_files.read(path)
+    with _files.naming(source):
+        return _checked(name, arrays)
+
+
+def _from_npz(path: Path) -> dict[str, Array]:
+    arrays: dict[str, Array] = _files.read_npz(path)
+    for part in _PARTS:
+        if f"{part}_indptr" in arrays:
+            keys = [f"{part}_{piece}" for piece in _CSR_PARTS]
+            _files.require_arrays(arrays, *keys)
+            *pieces, shape = (arrays[key] for key in keys)
+            arrays[part] = scipy.sparse.csr_array(tuple(pieces), shape=tuple(shape))
+            arrays[part].check_format()
+    _files.require_arrays(arrays, *_PARTS)
+    return arrays
+
+
+def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
+    x, y, classes = [], [], arrays.get("classes")
+    multilabel = arrays["y_train"].ndim == 2 and arrays["y_train"].shape[1] > 1
+    if classes is not None:
+        classes = np.ravel(classes).astype(str) if classes.dtype.kind == "S" else np.ravel(classes)
+    named = arrays["y_train"].dtype.kind in "US"
+    if named:
+        arrays |= {key: arrays[key].astype(str) for key in ("y_train", "y_test")}
+        if classes is None:
+            classes = np.union1d(arrays["y_train"], arrays["y_test"])
+    for part in ("train", "test"):
+        features, labels = arrays[f"x_{part}"], arrays[f"y_{part}"]
+        check.same_rows(features, f"x_{part}", labels, f"y_{part}")
+        with _files.naming(f"the {part} rows"):
+            if scipy.sparse.issparse(features) and multilabel:
+                x.append(sparse_matrix(features, "features"))
+            else:
+                x.append(check.feature_matrix(features).numpy())
+            if multilabel:
+                matrix = label_matrix(labels)
+                y.append(matrix if scipy.sparse.issparse(matrix) else matrix.byte().numpy())
+            else:
+                n = None if classes is None else len(classes)
+                y.append(check.label_vector(labels, n, classes if named else None).numpy())
+    for letter, (train, test) in (("x", x), ("y", y)):
+        if train.shape[1:] != test.shape[1:]:
+            raise ValueError(
+                f"{letter}_train has shape {train.shape}, but {letter}_test {test.shape}"
+            )
+    n = y[0].shape[1] if multilabel else int(max(part.max() for part in y)) + 1
+    if classes is None:
+        if n > max(100_000, y[0].shape[-1]):
+            raise ValueError(f"labels must be column numbers or names, but one is {n - 1}")
+        classes = np.arange(n)
+    if len(classes) < 2 or (multilabel and len(classes) != n):
+        raise ValueError(
+            f"it has {len(classes)} classes, and needs {n if multilabel else 'at least 2'}"
+        )
+    return Dataset(name, x[0], y[0], x[1], y[1], classes)

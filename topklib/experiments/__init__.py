@@ -1,0 +1,15 @@
+"""The experiments of the notebooks, and sweeps of them."""
+
+from topklib.experiments.cardinality import RECIPES, Experiment, against_the_paper
+from topklib.experiments.surrogates import compare_losses, compare_reductions
+from topklib.experiments.sweeps import read_sweep, sweep
+
+__all__ = [
+    "Experiment",
+    "RECIPES",
+    "against_the_paper",
+    "compare_losses",
+    "compare_reductions",
+    "read_sweep",
+    "sweep",
+]

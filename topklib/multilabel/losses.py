@@ -1,0 +1,101 @@
+"""The five reductions of Menon et al., from a multilabel problem to binary or multiclass ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.losses import Loss, _reduce, get_loss
+from topklib.multilabel._labels import dense_rows, scores_and_relevant
+
+__all__ = ["REDUCTIONS", "Reduction", "multilabel_loss"]
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A reduction to `binary` problems or to one multiclass problem.
+
+    One that is `normalised` divides a row's labels by their number, and so aims at recall rather
+    than precision.
+    """
+
+    title: str
+    binary: bool
+    normalised: bool
+    _draws: bool = False
+
+    def _base(self, base: str | Loss) -> str | Loss:
+        if self.binary:
+            return check.choice(base, "binary base loss", ("logistic", "square"))
+        return get_loss(base)
+
+    def _targets(self, y: Tensor) -> Tensor:
+        return y / y.sum(-1, keepdim=True).clamp(min=1) if self.normalised else y
+
+    def _risk(self, s: Tensor, targets: Tensor, base: str | Loss) -> Tensor:
+        """The loss of each row. It is affine in `targets`, so their mean gives the risk."""
+        if isinstance(base, Loss):
+            return base._mixture(s, targets)
+        if base == "square":
+            return (targets * (1 - s) ** 2 + (1 - targets) * s**2).sum(-1)
+        positive = targets * F.softplus(-torch.where(targets == 0, 0, s))
+        return (positive + (1 - targets) * F.softplus(s)).sum(-1)
+
+    def _loss(
+        self, s: Tensor, y: Tensor, base: str | Loss, generator: torch.Generator | None = None
+    ) -> Tensor:
+        if not self._draws:
+            return self._risk(s, self._targets(y), base)
+        where = generator.device if generator else y.device
+        u = torch.rand(len(y), 1, generator=generator, device=where).to(y.device)
+        count = y.sum(1, keepdim=True)
+        drawn = y * (y.cumsum(1) == torch.minimum((u * count).floor() + 1, count))
+        return self._risk(s, drawn, base)
+
+
+REDUCTIONS: Mapping[str, Reduction] = {
+    "ova": Reduction("one-versus-all", binary=True, normalised=False),
+    "pal": Reduction("pick-all-labels", binary=False, normalised=False),
+    "ova_n": Reduction("one-versus-all, normalised", binary=True, normalised=True),
+    "pal_n": Reduction("pick-all-labels, normalised", binary=False, normalised=True),
+    "pol": Reduction("pick-one-label", binary=False, normalised=True, _draws=True),
+}
+"""The five reductions by name."""
+
+
+def _method(name: str) -> Reduction:
+    return REDUCTIONS[check.choice(name, "method", REDUCTIONS)]
+
+
+def multilabel_loss(
+    scores: Array,
+    relevant: Array,
+    method: str = "pal",
+    reduction: str = "mean",
+    *,
+    base: str | Loss = "logistic",
+    generator: torch.Generator | None = None,
+) -> Tensor:
+    """A reduction's loss on (N, L) scores and 0/1 labels, summed over labels.
+
+    `base` is "logistic" or "square" for "ova" and "ova_n", and any surrogate loss for the others.
+    The square loss reads scores as probabilities. "pol" draws one label of each row anew on every
+    call. A row with no label is all negatives for the binary reductions, and adds 0 to the others.
+
+    >>> round(float(multilabel_loss([[0.0, 0.0, 0.0]], [[1, 1, 0]], "pal")), 4)  # 2 log 3
+    2.1972
+    """
+    chosen = _method(method)
+    loss = chosen._base(base)
+    s, y = scores_and_relevant(scores, relevant)
+    if isinstance(loss, Loss):
+        loss._check(s)
+    else:
+        masked = s.detach() if loss == "square" else s.detach().clamp(min=0)
+        check.require_finite(masked, "scores")
+    labels = dense_rows(y, slice(None), s.device).to(s.dtype)
+    return _reduce(chosen._loss(s, labels, loss, generator), reduction)

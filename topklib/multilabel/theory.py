@@ -1,0 +1,138 @@
+"""A known distribution over label sets: marginals, Bayes scorers, exact regrets and bounds."""
+
+from typing import Any
+
+import numpy as np
+import scipy.special
+import torch
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.losses import Loss
+from topklib.multilabel._labels import dense_rows, label_matrix
+from topklib.multilabel.losses import Reduction, _method
+from topklib.theory import _numbers as num
+from topklib.theory import _optima
+from topklib.theory.bounds import _regrets, _shaped, regret_bound
+from topklib.theory.regret import _in_order, _paired, _vectors
+
+__all__ = ["LabelSetDistribution", "reduction_regret_bound"]
+
+
+class LabelSetDistribution:
+    """The label sets `sets` (S, L) and their probabilities `p`, (S,) or (..., S) for many inputs.
+
+    Methods that take scores return one value for each input. An empty set has recall 0.
+
+    >>> known = LabelSetDistribution([[1, 1, 0], [0, 0, 1]], [0.6, 0.4])
+    >>> known.marginals.tolist(), known.normalised_marginals.tolist()
+    ([0.6, 0.6, 0.4], [0.3, 0.3, 0.4])
+    """
+
+    def __init__(self, sets: Array, p: Array) -> None:
+        self.sets = (
+            dense_rows(label_matrix(sets), slice(None), torch.device("cpu")).double().numpy()
+        )
+        self.p = _vectors(p, "p", 1).astype(float)
+        num.require(
+            (self.p >= 0) & (abs(self.p.sum(-1, keepdims=True) - 1) < 1e-5), "p is no distribution"
+        )
+        if self.p.shape[-1] != len(self.sets):
+            raise ValueError(f"p has shape {self.p.shape}, but there are {len(self.sets)} sets")
+
+    @property
+    def marginals(self) -> np.ndarray:
+        """P(y_i = 1), whose order is best for precision."""
+        return self.p @ self.sets
+
+    @property
+    def normalised_marginals(self) -> np.ndarray:
+        """E[y_i / Σ y], whose order is best for recall."""
+        return self.p @ (self.sets / self.sets.sum(1, keepdims=True).clip(min=1))
+
+    def _targets(self, method: Reduction) -> np.ndarray:
+        return (self.normalised_marginals if method.normalised else self.marginals).clip(0, 1)
+
+    def sample(self, seed: int = 0) -> np.ndarray:
+        """One label set for each input."""
+        u = np.random.default_rng(seed).random((*self.p.shape[:-1], 1))
+        return self.sets[(u >= self.p.cumsum(-1)[..., :-1]).sum(-1)]
+
+    def precision(self, scores: Array, k: int) -> Any:
+        """The expected precision at k (Lemma 1)."""
+        return _mass(self.marginals, scores, k) / k
+
+    def recall(self, scores: Array, k: int) -> Any:
+        """The expected recall at k (Lemma 3)."""
+        return _mass(self.normalised_marginals, scores, k)
+
+    def precision_regret(self, scores: Array, k: int) -> Any:
+        """The best precision at k, less that of `scores`."""
+        return np.maximum(self.precision(self.marginals, k) - self.precision(scores, k), 0)
+
+    def recall_regret(self, scores: Array, k: int) -> Any:
+        """The best recall at k, less that of `scores`."""
+        return np.maximum(self.recall(self.normalised_marginals, k) - self.recall(scores, k), 0)
+
+    def bayes_scores(self, method: str, base: str | Loss = "logistic") -> np.ndarray:
+        """The scores that minimise a reduction's risk (Corollary 7), on the base loss's scale."""
+        chosen = _method(method)
+        targets, loss = self._targets(chosen), chosen._base(base)
+        if isinstance(loss, Loss):
+            return _optima.best_scores(loss, _optima.weights(loss, targets))
+        return targets if loss == "square" else scipy.special.logit(targets)
+
+    def risk(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
+        """The expected loss of a reduction (Proposition 5)."""
+        chosen = _method(method)
+        targets, s = (torch.tensor(x) for x in _paired(self._targets(chosen), scores))
+        return chosen._risk(s, targets, chosen._base(base)).numpy()[()]
+
+    def regret(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
+        """`risk`, less its infimum."""
+        chosen = _method(method)
+        q, loss = self._targets(chosen), chosen._base(base)
+        if isinstance(loss, Loss):
+            best = _optima.best_risk(loss, _optima.weights(loss, q))
+        elif loss == "square":
+            best = (q * (1 - q)).sum(-1)
+        else:
+            best = (scipy.special.entr(q) + scipy.special.entr(1 - q)).sum(-1)
+        return np.maximum(self.risk(scores, method, base) - best, 0)
+
+
+def _mass(weights: np.ndarray, scores: Array, k: int) -> Any:
+    w, s = _paired(weights, scores)
+    return _in_order(w, s)[..., : check.one_k(k, w.shape[-1])].sum(-1)
+
+
+def reduction_regret_bound(
+    eps: Array,
+    method: str,
+    k: int,
+    n: int,
+    *,
+    base: str | Loss = "logistic",
+    mean_labels: float | None = None,
+) -> Any:
+    """A proved bound on the metric that a reduction aims at, from its regret `eps`, for n labels.
+
+    That is precision at k for "ova" and "pal", and recall at k for the others. "pal" needs the
+    mean number of labels in a row. The bounds on recall assume that no label set is empty.
+
+    >>> round(reduction_regret_bound(1 / 6, "ova_n", k=3, n=6, base="square"), 12)
+    1.0
+    """
+    chosen, values = _method(method), _regrets(eps, "eps", np.inf).astype(float)
+    loss, kappa = chosen._base(base), min(check.one_k(k, check.whole(n, "n", 2)), n - k)
+    if isinstance(loss, Loss) and chosen.normalised:
+        bound = regret_bound(values, loss, k, n)
+    elif isinstance(loss, Loss):
+        c = check.number(mean_labels, "mean_labels", strict=True)
+        bound = c / k * regret_bound(values / c, loss, k, n)
+    elif loss == "logistic" and chosen.normalised:
+        bound = regret_bound(values, "logistic", 1, 2) * (kappa > 0)
+    else:
+        strength = 2 if loss == "square" else 4
+        bound = 2 * np.sqrt(kappa * values / strength) / (1 if chosen.normalised else k)
+    return _shaped(np.minimum(bound, 1), eps)

@@ -1,0 +1,83 @@
+"""Train a multilabel model with one of the reductions."""
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor, nn
+
+from topklib import _checks as check
+from topklib import _loop
+from topklib._checks import Array
+from topklib.losses import Loss
+from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
+from topklib.multilabel.losses import Reduction, _method
+from topklib.training import _placement, _undo_standardising, predict_scores
+
+__all__ = ["train_multilabel"]
+
+
+def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: str | Loss) -> nn.Linear:
+    """Start from the labels' frequencies, which rare labels would take long to reach."""
+    linear = nn.Linear(inputs, y.shape[1])
+    counts = torch.as_tensor(np.asarray(check.to_numpy(y.sum(0)))).float() + 0.5
+    prior = counts / (counts.sum() if method.normalised else y.shape[0] + 1)
+    with torch.no_grad():
+        linear.weight.zero_()
+        linear.bias.copy_(
+            prior if base == "square" else prior.logit() if method.binary else 0 * prior
+        )
+    return linear
+
+
+def train_multilabel(
+    features: Array,
+    relevant: Array,
+    method: str = "pal",
+    model: nn.Module | None = None,
+    epochs: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    *,
+    base: str | Loss = "logistic",
+    lr: float = 1e-2,
+    batch_size: int = 128,
+    weight_decay: float = 1e-5,
+    progress: bool = True,
+) -> nn.Module:
+    """Like `train`, for (N, L) labels. The learning rate falls to 0 along a cosine.
+
+    SciPy sparse features and labels stay sparse on the CPU, and only a batch is made dense. The
+    default linear model standardises dense features, but not sparse ones. `epochs=None` makes
+    about 2,000 steps.
+    """
+    chosen, where = _method(method), _loop.pick_device(device)
+    loss = chosen._base(base)
+    check.same_rows(features, "features", relevant, "relevant")
+    sparse = scipy.sparse.issparse(features)
+    x = sparse_matrix(features, "features") if sparse else check.feature_matrix(features)
+    y, total = label_matrix(relevant), x.shape[0]
+    epochs = _loop.epochs_for(2000, total, batch_size) if epochs is None else epochs
+    recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True)
+    if model is not None and (width := predict_scores(model, x[:1]).shape[1]) != y.shape[1]:
+        raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
+    home = _placement(model)[0] if model is not None else "cpu" if sparse else x.device
+    x, y = (part.to(where, torch.float32) if isinstance(part, Tensor) else part for part in (x, y))
+    scaling = None
+    if model is None and not sparse:
+        x, *scaling = _loop.standardise(x)
+    with _loop.seeded(seed, where):
+        network = _linear_at_the_prior(x.shape[1], y, chosen, loss) if model is None else model
+        dtype = _placement(network.to(where))[1]
+
+        def batch_loss(rows: Tensor) -> Tensor:
+            scores = check.as_floats(network(dense_rows(x, rows, where).to(dtype)), "scores")
+            return chosen._loss(scores, dense_rows(y, rows, where), loss).mean()
+
+        on_cpu = not all(isinstance(part, Tensor) for part in (x, y))
+        try:
+            _loop.fit(network, batch_loss, total, recipe, progress=progress, rows_on_cpu=on_cpu)
+            if scaling and isinstance(network, nn.Linear):
+                _undo_standardising(network, *scaling)
+        finally:
+            network.to(home)
+    return network

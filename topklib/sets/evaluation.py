@@ -1,0 +1,89 @@
+"""How well prediction sets do on labelled rows, with 95% intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.metrics import topk_accuracy
+
+__all__ = ["SetEvaluation", "evaluate_sets", "fixed_k_size"]
+
+
+@dataclass(frozen=True)
+class SetEvaluation:
+    """Coverage and mean size. `by_size` is also the histogram of sizes, in its column `rows`."""
+
+    coverage: float
+    coverage_interval: tuple[float, float]
+    mean_size: float
+    size_interval: tuple[float, float]
+    by_class: pd.DataFrame
+    by_size: pd.DataFrame
+
+
+def _share_interval(hits: Array, rows: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Clopper and Pearson's interval."""
+    low = scipy.stats.beta.ppf(0.025, hits, rows - hits + 1)
+    high = scipy.stats.beta.ppf(0.975, hits + 1, rows - hits)
+    return np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)
+
+
+def _half_width(values: np.ndarray) -> Array:
+    """Half of the normal interval for the mean along the first axis."""
+    return 1.96 * np.std(values, axis=0, ddof=int(len(values) > 1)) / np.sqrt(len(values))
+
+
+def _grouped(covered: np.ndarray, groups: np.ndarray, name: str) -> pd.DataFrame:
+    counts = pd.Series(covered).groupby(groups).agg(["sum", "size"]).rename_axis(name)
+    low, high = _share_interval(counts["sum"], counts["size"])
+    coverage = counts["sum"] / counts["size"]
+    return pd.DataFrame({"rows": counts["size"], "coverage": coverage, "low": low, "high": high})
+
+
+def evaluate_sets(sets: Array, labels: Array, *, classes: Array = None) -> SetEvaluation:
+    """Evaluate (N, n) boolean sets. With `classes`, the labels are names.
+
+    >>> result = evaluate_sets([[True, False], [True, True]], [1, 1])
+    >>> result.coverage, result.mean_size
+    (0.5, 1.5)
+    """
+    mask = check.to_numpy(sets)
+    check.same_rows(mask, "sets", labels, "labels")
+    if mask.ndim != 2 or (mask.dtype != bool and not np.isin(mask, (0, 1)).all()):
+        raise ValueError("sets must be booleans of shape (rows, classes), as from predict_set")
+    y = check.to_numpy(check.label_vector(labels, mask.shape[1], classes))
+    covered, sizes = mask[np.arange(len(y)), y].astype(bool), np.count_nonzero(mask, axis=1)
+    low, high = _share_interval(covered.sum(), len(y))
+    by_class = _grouped(covered, y, "class")
+    if classes is not None:
+        by_class.index = pd.Index(check.to_numpy(classes)[by_class.index], name="class")
+    mean, half = float(sizes.mean()), float(_half_width(sizes))
+    return SetEvaluation(
+        float(covered.mean()),
+        (float(low), float(high)),
+        mean,
+        (mean - half, mean + half),
+        by_class,
+        _grouped(covered, sizes, "size"),
+    )
+
+
+def fixed_k_size(scores: Array, labels: Array, coverage: Array, *, classes: Array = None) -> Array:
+    """The mean size at which fixed top-k reaches `coverage`, mixing two neighbouring k.
+
+    >>> fixed_k_size([[3, 2, 1], [3, 2, 1]], [0, 1], 0.75)
+    1.5
+    """
+    s, y = check.scores_and_labels(scores, labels, classes)
+    curve = check.to_numpy(topk_accuracy(s, y, range(1, s.shape[1] + 1)))
+    wanted = np.asarray(coverage, dtype=float)
+    if not ((wanted >= 0) & (wanted <= 1)).all():
+        raise ValueError(f"coverage must lie in [0, 1], not {coverage}")
+    after = np.searchsorted(curve, wanted - 1e-7).clip(min=1)
+    short = (curve[after] - wanted) / np.maximum(curve[after] - curve[after - 1], 1e-300)
+    size = after + 1 - np.where(wanted <= curve[0], 1, short.clip(0, 1))
+    return size if size.ndim else float(size)

@@ -1,0 +1,48 @@
+"""Figures and sliders for notebooks."""
+
+from topklib.ui.experiment_plots import (
+    plot_accuracy_cardinality,
+    plot_chosen_k,
+    plot_learned_scores,
+    plot_reductions,
+    plot_selector_losses,
+)
+from topklib.ui.explorer import bayes_selector_panel, explore
+from topklib.ui.panel import Panel
+from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation
+from topklib.ui.theory_panels import (
+    bounds_panel,
+    gap_panel,
+    one_input_panel,
+    precision_recall_panel,
+)
+from topklib.ui.theory_plots import (
+    plot_calibration,
+    plot_curves,
+    plot_loss_comparison,
+    plot_losses,
+    plot_paths,
+)
+
+__all__ = [
+    "Panel",
+    "bayes_selector_panel",
+    "bounds_panel",
+    "explore",
+    "gap_panel",
+    "one_input_panel",
+    "plot_accuracy_cardinality",
+    "plot_calibration",
+    "plot_chosen_k",
+    "plot_comparison",
+    "plot_curves",
+    "plot_evaluation",
+    "plot_explanation",
+    "plot_learned_scores",
+    "plot_loss_comparison",
+    "plot_losses",
+    "plot_paths",
+    "plot_reductions",
+    "plot_selector_losses",
+    "precision_recall_panel",
+]

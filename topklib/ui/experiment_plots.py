@@ -1,0 +1,178 @@
+"""Figures of the tables that `topklib.experiments` makes. Bands and bars span the seeds."""
+
+from collections.abc import Iterator
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from topklib.multilabel import REDUCTIONS
+from topklib.ui import style
+
+__all__ = [
+    "plot_accuracy_cardinality",
+    "plot_chosen_k",
+    "plot_learned_scores",
+    "plot_reductions",
+    "plot_selector_losses",
+]
+
+_RECIPES = {
+    "literal": (style.RED, "X", "selector, literal recipe"),
+    "features": (style.BLUE, "o", "selector on features, out of fold"),
+    "scores": (style.TEAL, "s", "selector on scores, out of fold"),
+}
+FIXED: dict[str, Any] = {"color": style.BLACK, "label": "fixed top-k"}
+THRESHOLD: dict[str, Any] = {"color": style.ORANGE, "linestyle": "--", "label": "softmax threshold"}
+_REDUCTION_COLOURS = dict(
+    zip(REDUCTIONS, (style.BLUE, style.CYAN, style.RED, style.ORANGE, style.MAGENTA))
+)
+
+
+def _by_data(
+    figure_axes: list[Axes], table: pd.DataFrame
+) -> Iterator[tuple[Axes, str, pd.DataFrame]]:
+    for axes, (name, rows) in zip(figure_axes, table.groupby("data", sort=False)):
+        axes.set_title(style.literal(name))
+        yield axes, name, rows
+
+
+def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, **look: Any) -> None:
+    spread = runs.groupby(along, sort=False)[["mean_size", "coverage"]].agg(["min", "mean", "max"])
+    x, y = spread["mean_size"], spread["coverage"]
+    axes.plot(x["mean"], y["mean"], **look)
+    axes.fill_between(x["mean"], y["min"], y["max"], color=look["color"], alpha=0.25, linewidth=0)
+    axes.hlines(y["mean"], x["min"], x["max"], color=look["color"], linewidth=1)
+
+
+@style.styled
+def plot_accuracy_cardinality(
+    table: pd.DataFrame, baselines: pd.DataFrame | None = None, along: str = "ks"
+) -> Figure:
+    """The paper's Figure 1: accuracy against size as K grows, or as λ does with `along="lam"`.
+
+    Without `baselines`, their curves join the sizes that the table itself records.
+    """
+    figure, panels = style.panels(
+        table.data.nunique(), height=4 if table.data.nunique() < 3 else 3.5
+    )
+    varied = [
+        c
+        for c in ("loss", "lam", "ks")
+        if c != along and table.groupby("data")[c].nunique().max() > 1
+    ]
+    for axes, name, rows in _by_data(panels, table):
+        curves = rows if baselines is None else baselines[baselines.data == name]
+        for column, look in (("fixed_size", FIXED), ("threshold_size", THRESHOLD)):
+            sizes = curves.groupby("coverage")[column].agg(["min", "mean", "max"])
+            axes.plot(sizes["mean"], sizes.index, **look)
+            axes.fill_betweenx(
+                sizes.index, sizes["min"], sizes["max"], color=look["color"], alpha=0.2, linewidth=0
+            )
+        for (key, runs), other in zip(
+            rows.groupby(["recipe", *varied], sort=False), cycle(style.MARKERS)
+        ):
+            colour, marker, label = _RECIPES[key[0]]
+            if varied:
+                colour = style.loss_colour(runs.loss.iloc[0]) if "loss" in varied else colour
+                marker, label = (
+                    other,
+                    ", ".join([key[0], *(f"{c} {v}" for c, v in zip(varied, key[1:]))]),
+                )
+            _draw_runs(axes, runs, along, color=colour, marker=marker, label=style.literal(label))
+        style.size_axis(axes)
+        right = 1.25 * max(rows.mean_size.max(), rows.fixed_size.max(), 2)
+        axes.set(ylabel="test accuracy", xlim=(0.95, right), ylim=(None, 1.005))
+    style.legend_below(figure, 2 if len(panels) == 1 else 3)
+    return figure
+
+
+@style.styled
+def plot_chosen_k(table: pd.DataFrame) -> Figure:
+    """How often each recipe chooses each k. The table must have one K for each data set."""
+    figure, panels = style.panels(table.data.nunique(), height=3.2)
+    for axes, _, rows in _by_data(panels, table):
+        ks, width = rows.ks.iloc[0].split(), 0.8 / rows.recipe.nunique()
+        for i, (recipe, runs) in enumerate(rows.groupby("recipe", sort=False)):
+            counts = np.array([line.split() for line in runs.counts], dtype=float).sum(0)
+            places = np.arange(len(ks)) - 0.4 + (i + 0.5) * width
+            colour, _, label = _RECIPES[recipe]
+            axes.bar(places, counts / counts.sum(), width, color=colour, label=label)
+        axes.set_xticks(range(len(ks)), ks)
+        axes.set(xlabel="chosen k", ylabel="share of test rows")
+    style.legend_below(figure, 2 if len(panels) == 1 else 3)
+    return figure
+
+
+@style.styled
+def plot_selector_losses(table: pd.DataFrame) -> Figure:
+    """The test cost of each loss, with the paper's weights and with shifted ones."""
+    figure, panels = style.panels(table.data.nunique(), height=3.5, sharey=True)
+    losses = list(table.loss.unique())
+    for axes, _, rows in _by_data(panels, table):
+        for (loss, shift), runs in rows.groupby(["loss", "shift"]):
+            place, colour = losses.index(loss) + (0.17 if shift else -0.17), style.loss_colour(loss)
+            axes.hlines(place, runs.cost.min(), runs.cost.max(), color=colour)
+            face = "white" if shift else colour
+            axes.plot(
+                runs.cost.mean(),
+                place,
+                "o",
+                color=colour,
+                markerfacecolor=face,
+                markersize=8,
+                markeredgewidth=2,
+            )
+        axes.set_yticks(range(len(losses)), map(style.loss_title, losses))
+        axes.set(xlabel="test cost (lower is better)", ylim=(len(losses) - 0.5, -0.5))
+        axes.locator_params(axis="x", nbins=5)
+    for face, label in ((style.GREY, "the paper's weights"), ("white", "shifted weights")):
+        panels[0].plot(
+            [], [], "o", color=style.GREY, markerfacecolor=face, markeredgewidth=2, label=label
+        )
+    style.legend_below(figure)
+    return figure
+
+
+@style.styled
+def plot_reductions(table: pd.DataFrame) -> Figure:
+    """The table of `compare_reductions`, with its 95% intervals."""
+    groups = table.groupby(["data", "metric"], sort=False)
+    figure, panels = style.panels(len(groups), height=3.3)
+    for axes, ((name, metric), rows) in zip(panels, groups):
+        for i, (method, runs) in enumerate(rows.groupby("method", sort=False)):
+            axes.errorbar(
+                np.arange(len(runs)) + 0.13 * (i - 2),
+                runs.value,
+                runs.high - runs.value,
+                fmt=style.MARKERS[i],
+                color=_REDUCTION_COLOURS[method],
+                label=REDUCTIONS[method].title,
+            )
+        axes.set_xticks(range(rows.k.nunique()), rows.k.unique())
+        axes.set(xlabel="k", ylabel=f"{metric} at k", title=style.literal(name))
+    style.legend_below(figure)
+    return figure
+
+
+@style.styled
+def plot_learned_scores(table: pd.DataFrame) -> Figure:
+    """The table of `learn_corollary_4`: learned scores over the Bayes scorers."""
+    figure, panels = style.panels(table.method.nunique(), 5, 3, sharey=True)
+    for axes, (method, rows) in zip(panels, table.groupby("method", sort=False)):
+        for label, colour, name in (
+            (0, style.BLUE, "labels 0 and 1"),
+            (2, style.ORANGE, "label 2"),
+        ):
+            line = rows[rows.label == label]
+            axes.plot(
+                line.p, line.bayes, color=style.GREY, linewidth=6, alpha=0.4, label="Bayes scorer"
+            )
+            axes.plot(line.p, line.learned, color=colour, label=f"learned, {name}")
+        axes.set(title=method, xlabel="p", xticks=(0, 0.5, 1))
+    panels[0].set_ylabel("score as a probability")
+    style.legend_below(figure)
+    return figure

@@ -1,0 +1,93 @@
+"""Figures of prediction sets."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from topklib.sets import Comparison, SetEvaluation
+from topklib.ui import style
+
+__all__ = ["plot_comparison", "plot_evaluation", "plot_explanation"]
+
+_COLOURS = (style.BLUE, style.ORANGE, style.RED, style.TEAL, style.MAGENTA, style.BLACK, style.CYAN)
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1)), "-", (0, (1, 1)))
+
+
+@style.styled
+def plot_comparison(comparison: Comparison) -> Figure:
+    """Each method's coverage against its mean size; a dot marks where its calibration put it."""
+    figure, (axes,) = style.panels(height=4.4)
+    frontier, table = comparison.frontier, comparison.table
+    frontier = frontier[frontier.index <= 1 - (1 - comparison.matched_coverage) / 8]
+    for name, colour, dashes in zip(frontier, _COLOURS, _DASHES):
+        axes.plot(frontier[name], frontier.index, color=colour, linestyle=dashes, label=name)
+        axes.plot(table.mean_size[name], table.coverage[name], "o", color=colour)
+    axes.axhline(comparison.matched_coverage, color=style.GREY, linewidth=1)
+    style.size_axis(axes, "mean set size")
+    axes.set_ylabel("test coverage")
+    style.legend_below(figure, 2)
+    return figure
+
+
+@style.styled
+def plot_evaluation(evaluation: SetEvaluation) -> Figure:
+    """The histogram of sizes, and the coverage by size and by class with 95% intervals."""
+    figure, (sizes, by_size, by_class) = style.panels(3, 3, 3.2)
+    table = evaluation.by_size
+    sizes.bar(table.index, table.rows / table.rows.sum(), color=style.BLUE)
+    sizes.set(xlabel="set size", ylabel="share of rows")
+    ordered = evaluation.by_class.sort_values("coverage")
+    for axes, x, rows in (
+        (by_size, table.index, table),
+        (by_class, np.arange(len(ordered)), ordered),
+    ):
+        axes.vlines(x, rows.low, rows.high, color=style.BLUE, alpha=0.35)
+        axes.plot(x, rows.coverage, ".", color=style.BLUE)
+        axes.axhline(evaluation.coverage, color=style.BLACK, linewidth=1, label="all rows")
+    by_size.set(xlabel="set size", ylabel="coverage")
+    by_class.set(xlabel="classes, worst first", ylabel="coverage", xticks=[])
+    for axes in (sizes, by_size):
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    by_class.legend(loc="lower right")
+    return figure
+
+
+@style.styled
+def plot_explanation(explanation: pd.DataFrame) -> Figure:
+    """The table of `AdaptiveTopK.explain`, up to a few labels past the end of the set."""
+    k = int(explanation["in set"].sum())
+    rows = explanation.iloc[: max(8, k + 3)]
+    figure, (axes,) = style.panels(height=3.4)
+    for inside, colour, label in (
+        (True, style.BLUE, "in the set"),
+        (False, style.GREY, "left out"),
+    ):
+        part = rows[rows["in set"] == inside]
+        axes.bar(part.index, part.estimated, color=colour, label=label)
+    axes.plot(rows.index, rows["from scores"], "o", color=style.ORANGE, label="your softmax")
+    axes.plot(
+        rows.index[1:],
+        rows.gain[1:],
+        "_",
+        color=style.BLACK,
+        markersize=16,
+        markeredgewidth=2,
+        label="gain",
+    )
+    price = max(min(float(rows.price.iloc[0]), 1), 1e-6)
+    axes.axhline(price, color=style.RED, linestyle="--", label="price")
+    if len(rows) <= 20:
+        names = [style.literal(str(name)[:16]) for name in rows.label]
+        slanted = max(map(len, names)) > 3
+        axes.set_xticks(
+            rows.index, names, rotation=35 * slanted, ha="right" if slanted else "center"
+        )
+    axes.set(
+        yscale="log",
+        ylim=(price / 100, 1.5),
+        xlabel="labels in your order",
+        ylabel="estimated probability",
+    )
+    axes.set_title(f"k = {k}")
+    style.legend_below(figure, 5)
+    return figure

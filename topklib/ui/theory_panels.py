@@ -1,0 +1,217 @@
+"""Sliders for the bounds, the gaps and Corollary 4."""
+
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from topklib import _checks as check
+from topklib import theory
+from topklib.losses import LOSSES, Loss, get_loss
+from topklib.multilabel import LabelSetDistribution
+from topklib.theory.calibration import _known_worst_cases
+from topklib.ui import style
+from topklib.ui.panel import Panel
+from topklib.ui.theory_plots import EPS_LABEL, PRINTED, PROVED, T_LABEL, term_axes, term_curve
+
+__all__ = ["bounds_panel", "gap_panel", "one_input_panel", "precision_recall_panel"]
+
+_Shown = tuple[dict[str, Any], list[str]]
+_T = np.geomspace(1e-3, 1, 40)
+_EDGE = 1e-10
+_PARAMETERS = {"alpha": ("α", 0.05, 0.95), "rho": ("ρ", 0.25, 3)}
+
+
+def _loss_menu(loss: str, names: list[str]) -> widgets.Dropdown:
+    options = [(LOSSES[name].title, name) for name in names]
+    return widgets.Dropdown(
+        options=options, value=check.choice(loss, "loss", names), description="loss"
+    )
+
+
+def _bound_lines(axes: Any, edge: float) -> list[Any]:
+    axes.set(
+        xscale="log",
+        yscale="log",
+        xlim=(edge, 10),
+        ylim=(_T[0], 1.3),
+        xlabel=EPS_LABEL,
+        ylabel=T_LABEL,
+    )
+    return [axes.plot([], [], **look)[0] for look in (PROVED, PRINTED)]
+
+
+def _move_bounds(lines: list[Any], loss: Loss, k: int, n: int) -> list[np.ndarray]:
+    curves = [theory.psi(_T, loss, k, n, printed) for printed in (False, True)]
+    for line, eps in zip(lines, curves):
+        line.set_data(np.where((eps > 0) & (eps < np.inf), eps, np.nan), _T)
+    return curves
+
+
+@style.styled
+def bounds_panel(loss: str = "gce", k: int = 2, n: int = 5) -> Panel:
+    """The bounds of one family of losses, with sliders for k, n and α or ρ."""
+    family = {name: each for name, each in LOSSES.items() if each.family == get_loss(loss).family}
+    controls = {
+        "loss": _loss_menu(loss, list(family)),
+        "k": widgets.IntSlider(check.one_k(k, n), 1, n, description="k"),
+        "n": widgets.IntSlider(n, 2, max(30, n), description="n"),
+    }
+    for each in family.values():
+        for name, value in each.params.items():
+            symbol, low, high = _PARAMETERS[name]
+            controls[name] = widgets.FloatSlider(
+                value, min=low, max=high, step=0.05, description=symbol
+            )
+    widgets.dlink((controls["n"], "value"), (controls["k"], "max"))
+    figure, (left, right) = style.panels(2, height=3.8)
+    term_axes(left, get_loss(loss).constrained)
+    (shape,), bounds = left.plot([], []), _bound_lines(right, _EDGE)
+    (reached,) = right.plot(
+        [],
+        [],
+        "o",
+        color=style.GREY,
+        markersize=5,
+        clip_on=False,
+        label="examples (ε = 0 at the edge)",
+    )
+    style.legend_below(figure)
+
+    def update(loss: str, k: int, n: int, **params: float) -> _Shown:
+        chosen = get_loss(loss, **{name: round(params[name], 6) for name in LOSSES[loss].params})
+        shape.set(data=term_curve(chosen), color=style.loss_colour(loss))
+        printed = _move_bounds(bounds, chosen, k, n)[1][:-1:2]
+        t = _T[:-1:2]
+        eps = _known_worst_cases(chosen, k, n, t) if k < n else np.full(len(t), np.nan)
+        reached.set(data=(eps.clip(_EDGE, 10), t), color=style.loss_colour(loss))
+        broken = bool((eps < printed - 1e-12).any())
+        needs = [theory.psi(0.1, chosen, k, n, each) for each in (False, True)]
+        lines = [
+            f"A top-{k} regret of 0.1 among {n} labels needs ε ≥ {needs[0]:.2g} "
+            f"(printed: {needs[1]:.2g}).",
+            "Some examples lie above the printed bound."
+            if broken
+            else "No example shown breaks the printed bound.",
+        ]
+        values = {"proved": needs[0], "printed": needs[1], "broken": broken}
+        return values, lines if k < n else ["At k = n every label is predicted: the regret is 0."]
+
+    return Panel(controls, figure, [shape, *bounds, reached], update)
+
+
+@style.styled
+def one_input_panel(loss: str = "mae", k: int = 2) -> Panel:
+    """One input with three labels: move p and the scores by hand, and watch both regrets."""
+    controls = {
+        "loss": _loss_menu(loss, list(LOSSES)),
+        "k": widgets.IntSlider(check.one_k(k, 3), 1, 3, description="k"),
+    }
+    for name, value in zip("abc", (0.5, 0.4, 0.1)):
+        controls[f"p_{name}"] = widgets.FloatSlider(
+            value, min=0, max=1, step=0.01, description=f"weight of {name}"
+        )
+    for name, value in zip("abc", (2.1, -1.1, -1) if get_loss(loss).constrained else (6, -1, 0)):
+        controls[f"h_{name}"] = widgets.FloatSlider(
+            value, min=-10, max=10, step=0.1, description=f"score of {name}"
+        )
+    figure, (left, right) = style.panels(2, height=3.6)
+    truth = left.bar(np.arange(3) - 0.2, 0, 0.4, color=style.BLUE, label="p")
+    softmax = left.bar(np.arange(3) + 0.2, 0, 0.4, color=style.ORANGE, label="softmax")
+    (picked,) = left.plot([], [], "v", color=style.BLACK, markersize=10, label="predicted")
+    left.set(
+        ylim=(0, 1.13), xticks=range(3), xticklabels="abc", xlabel="label", ylabel="probability"
+    )
+    bounds = _bound_lines(right, 1e-7)
+    (point,) = right.plot(
+        [], [], "*", color=style.GREY, markersize=18, clip_on=False, label="this input"
+    )
+    style.legend_below(figure, 6)
+
+    def update(loss: str, k: int, **given: float) -> _Shown:
+        p, h = (np.array([round(given[f"{kind}_{name}"], 6) for name in "abc"]) for kind in "ph")
+        p = p / p.sum() if p.any() else np.full(3, 1 / 3)
+        for bar, height in zip([*truth, *softmax], [*p, *(np.exp(h) / np.exp(h).sum())]):
+            bar.set_height(height)
+        picked.set_data(np.argsort(h, kind="stable")[-k:], [1.07] * k)
+        t, eps = theory.topk_regret(p, h, k), theory.surrogate_regret(p, h, loss)
+        _move_bounds(bounds, LOSSES[loss], k, 3)
+        point.set(data=([np.clip(eps, 1e-7, 10)], [max(t, _T[0])]), color=style.loss_colour(loss))
+        broken = eps < theory.psi(t, loss, k, 3, printed=True) * (1 - 1e-9)
+        lines = [
+            f"p = ({', '.join(f'{x:.2f}' for x in p)}): "
+            f"top-{k} regret t = {t:.3f}, surrogate regret ε = {eps:.2g}.",
+            f"The printed bound {'is broken' if broken else 'holds'} here.",
+        ]
+        return {"t": t, "eps": eps, "broken": broken}, lines
+
+    return Panel(controls, figure, [*truth, *softmax, picked, *bounds, point], update)
+
+
+@style.styled
+def gap_panel() -> Panel:
+    """Two inputs, two labels and the margin wx: the gaps as the bound on |w| is loosened."""
+    p, w = np.array([[0.9, 0.1], [0.5, 0.5]]), np.linspace(-3, 3, 601)
+    hypotheses = w[:, None, None] * np.array([[1, 0], [-1, 0]])
+    limits = np.arange(61) / 20
+    gaps = [theory.minimizability_gap(p, hypotheses[abs(w) <= limit + 1e-9]) for limit in limits]
+    risks = theory.conditional_risk(p, hypotheses, "logistic")
+    figure, (left, right) = style.panels(2, height=3.6)
+    left.plot(w, risks[:, 0], ":", color=style.TEAL, label="risk at x = +1")
+    left.plot(w, risks[:, 1], "--", color=style.MAGENTA, label="risk at x = −1")
+    left.plot(w, risks.mean(1), color=style.BLACK, label="their mean")
+    left.set(xlabel="w", ylabel="logistic risk", ylim=(0.2, 1.3), xlim=(-3, 3))
+    allowed = left.axvspan(0, 0, color=style.GREY, alpha=0.2, label="allowed w")
+    right.plot(
+        limits, [g.approximation for g in gaps], color=style.ORANGE, label="approximation error A"
+    )
+    right.plot(
+        limits,
+        [g.minimizability for g in gaps],
+        "--",
+        color=style.BLUE,
+        label="minimizability gap M",
+    )
+    right.set(xlabel="bound on |w|", ylabel="gap")
+    (marks,) = right.plot([], [], "o", color=style.BLACK)
+    style.legend_below(figure)
+
+    def update(limit: float) -> _Shown:
+        gap = gaps[round(20 * limit)]
+        allowed.set(x=-limit, width=2 * limit)
+        marks.set_data([limit] * 2, [gap.approximation, gap.minimizability])
+        values = {"M": gap.minimizability, "A": gap.approximation}
+        return values, [f"With |w| ≤ {limit:.2f}: M = {values['M']:.4f} and A = {values['A']:.4f}."]
+
+    slider = widgets.FloatSlider(1.1, min=0, max=3, step=0.05, description="|w| ≤")
+    return Panel({"limit": slider}, figure, [allowed, marks], update)
+
+
+@style.styled
+def precision_recall_panel(p: float = 0.6) -> Panel:
+    """Corollary 4: the labels are {0, 1} with probability p, and else {2}."""
+    figure, panels = style.panels(2, height=3.3, sharey=True)
+    bars = [axes.bar(range(3), 0, color=style.GREY) for axes in panels]
+    for axes, title in zip(
+        panels, ("marginals: precision at 1", "normalised marginals: recall at 1")
+    ):
+        axes.set(title=title, xticks=range(3), xlabel="predicted label (blue: best)", ylim=(0, 1))
+
+    def update(p: float) -> _Shown:
+        known = LabelSetDistribution([[1, 1, 0], [0, 0, 1]], [p, 1 - p])
+        best = []
+        for group, heights in zip(bars, (known.marginals, known.normalised_marginals)):
+            best.append([i for i in range(3) if heights[i] > heights.max() - 1e-9])
+            for i, bar in enumerate(group):
+                bar.set(height=heights[i], color=style.BLUE if i in best[-1] else style.GREY)
+        agree = bool(set(best[0]) & set(best[1]))
+        line = (
+            f"At p = {p:.2f} the best labels are {best[0]} for precision and {best[1]} for recall"
+        )
+        values = {"precision": best[0], "recall": best[1], "agree": agree}
+        return values, [f"{line}: they {'agree' if agree else 'part ways'}."]
+
+    slider = widgets.FloatSlider(
+        check.number(p, "p", 0, 1), min=0, max=1, step=0.01, description="p"
+    )
+    return Panel({"p": slider}, figure, [*bars[0], *bars[1]], update)
