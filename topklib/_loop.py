@@ -29,6 +29,7 @@ class Recipe:
     weight_decay: float = 1e-5
     anneal: bool = False
     average: bool = False
+    decay_biases: bool = True
 
     def __post_init__(self) -> None:
         check.whole(self.epochs, "epochs", 1)
@@ -122,16 +123,21 @@ def fit(
     if not parameters:
         raise ValueError("the model has no parameters to train")
     device = parameters[0].device
-    optimiser = torch.optim.Adam(
-        parameters, recipe.lr, weight_decay=recipe.weight_decay, fused=True
-    )
+    spared = [p for p in parameters if p.ndim < 2 and not recipe.decay_biases]
+    groups: list[dict] = [
+        {"params": [p for p in parameters if p.ndim >= 2 or recipe.decay_biases]},
+        {"params": spared, "weight_decay": 0.0},
+    ]
+    groups = [group for group in groups if group["params"]]
+    optimiser = torch.optim.Adam(groups, recipe.lr, weight_decay=recipe.weight_decay, fused=True)
     model.train()
     epochs = range(recipe.epochs)
     means, count = [p.detach().clone() for p in parameters if recipe.average], 0
     for epoch in tqdm(epochs, "training", unit="epoch", leave=False, delay=1, disable=not progress):
         if recipe.anneal:
             share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
-            optimiser.param_groups[0]["lr"] = recipe.lr * share
+            for group in optimiser.param_groups:
+                group["lr"] = recipe.lr * share
         order = torch.randperm(rows).to("cpu" if rows_on_cpu else device)
         total = torch.zeros((), device=device)
         for stretch in order.split(10 * recipe.batch_size):

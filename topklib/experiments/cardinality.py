@@ -171,7 +171,7 @@ class Experiment:
         grow: bool = False,
         shifts: Sequence[bool] = (False,),
     ) -> pd.DataFrame:
-        """A tidy table of all combinations, for each seed. With `grow`, K runs through its prefixes.
+        """A tidy table of all combinations, for each seed. `grow` takes every prefix of K.
 
         `fixed_size` and `threshold_size` are the baselines' sizes at the selector's `coverage`.
         `cost` is the normalised test cost, and `counts` says how many test rows got each k.

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import Loss
+from topklib.losses import Loss, get_loss
 from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.multilabel.losses import Reduction, _method
 from topklib.training import _placement, _undo_standardising, predict_scores
@@ -23,9 +23,10 @@ def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: str | 
     prior = counts / (counts.sum() if method.normalised else y.shape[0] + 1)
     with torch.no_grad():
         linear.weight.zero_()
-        linear.bias.copy_(
-            prior if base == "square" else prior.logit() if method.binary else 0 * prior
-        )
+        if method.binary:
+            linear.bias.copy_(prior if base == "square" else prior.logit())
+        else:
+            linear.bias.copy_(0 * prior if get_loss(base).constrained else prior.log())
     return linear
 
 
@@ -44,7 +45,7 @@ def train_multilabel(
     weight_decay: float = 1e-5,
     progress: bool = True,
 ) -> nn.Module:
-    """Like `train`, for (N, L) labels. The learning rate falls to 0 along a cosine.
+    """Like `train`, for (N, L) labels. The learning rate anneals, and biases do not decay.
 
     SciPy sparse features and labels stay sparse on the CPU, and only a batch is made dense. The
     default linear model standardises dense features, but not sparse ones. `epochs=None` makes
@@ -57,7 +58,7 @@ def train_multilabel(
     x = sparse_matrix(features, "features") if sparse else check.feature_matrix(features)
     y, total = label_matrix(relevant), x.shape[0]
     epochs = _loop.epochs_for(2000, total, batch_size) if epochs is None else epochs
-    recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True)
+    recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True, decay_biases=False)
     if model is not None and (width := predict_scores(model, x[:1]).shape[1]) != y.shape[1]:
         raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
     home = _placement(model)[0] if model is not None else "cpu" if sparse else x.device

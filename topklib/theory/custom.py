@@ -97,7 +97,7 @@ def custom_loss(phi: sympy.Expr, family: str, name: str = "custom") -> Loss:
 
 @dataclass(frozen=True)
 class Witness:
-    """`p` and `scores` with top-k regret at least `t`, whose surrogate regret `eps` looks like 0."""
+    """`p` and `scores` with top-k regret at least `t`, and a surrogate regret `eps` near 0."""
 
     p: np.ndarray
     scores: np.ndarray

@@ -33,7 +33,7 @@ class Panel(ipywidgets.VBox):
         self.controls, self.values = controls, dict[str, Any]()
         self._moving, self._update, self._canvas = moving, update, FigureCanvasAgg(figure)
         for artist in moving:
-            artist.set_animated(True)
+            artist.set(animated=True, in_layout=False)
         self._canvas.draw()
         self._background = self._canvas.copy_from_bbox(figure.bbox)
         self._picture = ipywidgets.Image(

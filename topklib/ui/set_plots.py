@@ -58,12 +58,8 @@ def plot_explanation(explanation: pd.DataFrame) -> Figure:
     k = int(explanation["in set"].sum())
     rows = explanation.iloc[: max(8, k + 3)]
     figure, (axes,) = style.panels(height=3.4)
-    for inside, colour, label in (
-        (True, style.BLUE, "in the set"),
-        (False, style.GREY, "left out"),
-    ):
-        part = rows[rows["in set"] == inside]
-        axes.bar(part.index, part.estimated, color=colour, label=label)
+    axes.axvspan(0.5, k + 0.5, color=style.BLUE, alpha=0.12, linewidth=0, label="the set")
+    axes.bar(rows.index, rows.estimated, 0.6, color=style.BLUE, label="estimate")
     axes.plot(rows.index, rows["from scores"], "o", color=style.ORANGE, label="your softmax")
     axes.plot(
         rows.index[1:],
@@ -84,9 +80,9 @@ def plot_explanation(explanation: pd.DataFrame) -> Figure:
         )
     axes.set(
         yscale="log",
-        ylim=(price / 100, 1.5),
+        ylim=(price / 1000, 1.5),
         xlabel="labels in your order",
-        ylabel="estimated probability",
+        ylabel="probability",
     )
     axes.set_title(f"k = {k}")
     style.legend_below(figure, 5)

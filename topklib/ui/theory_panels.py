@@ -18,7 +18,7 @@ __all__ = ["bounds_panel", "gap_panel", "one_input_panel", "precision_recall_pan
 
 _Shown = tuple[dict[str, Any], list[str]]
 _T = np.geomspace(1e-3, 1, 40)
-_EDGE = 1e-10
+_EDGE = 1e-13
 _PARAMETERS = {"alpha": ("α", 0.05, 0.95), "rho": ("ρ", 0.25, 3)}
 
 
@@ -74,7 +74,7 @@ def bounds_panel(loss: str = "gce", k: int = 2, n: int = 5) -> Panel:
         color=style.GREY,
         markersize=5,
         clip_on=False,
-        label="examples (ε = 0 at the edge)",
+        label="examples (smaller ε at the edge)",
     )
     style.legend_below(figure)
 

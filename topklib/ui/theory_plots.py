@@ -137,11 +137,11 @@ def plot_paths(paths: Sequence[RegretPath], k: int | None = None) -> Figure:
 @style.styled
 def plot_loss_comparison(table: pd.DataFrame) -> Figure:
     """The table of `compare_losses`."""
-    figure, (axes,) = style.panels(height=3.6)
+    figure, (axes,) = style.panels(height=4)
     for (name, rows), marker in zip(table.groupby("loss", sort=False), style.MARKERS * 2):
         colour = style.loss_colour(name)
         axes.plot(rows.k, rows.accuracy, marker=marker, color=colour, label=style.loss_title(name))
         axes.fill_between(rows.k, rows.low, rows.high, color=colour, alpha=0.2, linewidth=0)
     axes.set(xlabel="k", ylabel="top-k test accuracy", xticks=table.k.unique())
-    axes.legend()
+    style.legend_below(figure)
     return figure

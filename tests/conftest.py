@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import topklib as tk
+
+ROOT = Path(__file__).parents[1]
+
+
+def unavailable(what, reason):
+    """Skip, unless TOPKLIB_REQUIRE names `what`."""
+    if what in os.environ.get("TOPKLIB_REQUIRE", ""):
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def calibrated(rows, n=10, seed=0, sharpness=2.5):
+    """Logits, and labels that are drawn from their softmax."""
+    rng = np.random.default_rng(seed)
+    scores = sharpness * rng.normal(size=(rows, n))
+    return scores, (scores + rng.gumbel(size=scores.shape)).argmax(1)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of data sets that are too large, or not ours, to ship."""
+    folder = Path(os.environ.get("TOPKLIB_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs real data that is not shipped: set TOPKLIB_DATA to its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def letter():
+    data = tk.load_dataset("letter")
+    return data, tk.base_scores(data.x_train, data.y_train, data.x_test)
+
+
+@pytest.fixture
+def blobs(tmp_path):
+    """A small data set file with five classes."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=900)
+    x = rng.normal(size=(5, 400))[y] / 12 + rng.normal(size=(900, 400))
+    path = tmp_path / "blobs.npz"
+    np.savez(path, x_train=x[:600], y_train=y[:600], x_test=x[600:], y_test=y[600:])
+    return path

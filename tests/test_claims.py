@@ -1,0 +1,52 @@
+import re
+
+import pytest
+
+import topklib as tk
+from tests.conftest import ROOT
+from topklib.theory import _formulas
+
+FAIL = {
+    *("Theorem 7", "Theorem 8, α > 1/2", "Theorem 13", "Theorem 14", "Theorem 18", "Theorem 19"),
+    *("Proposition 10, equation (15)", "Proposition 10, square loss"),
+    *("Remark after Theorem 8", "Remark in Proposition 5"),
+}
+LOOSE = {"Theorem 5", "Theorem 6", "Proposition 9"}
+
+
+@pytest.mark.parametrize("claim", tk.CLAIMS, ids=lambda claim: claim.name)
+def test_the_verdict_is_computed_and_documented(claim):
+    expected = (
+        "fails" if claim.name in FAIL else "holds but is loose" if claim.name in LOOSE else "holds"
+    )
+    assert claim.check().verdict == expected
+    cells = [claim.name, claim.printed, expected, claim.scope, claim.corrected, claim.standing]
+    assert f"| {' | '.join(cells)} |" in (ROOT / "docs" / "claims.md").read_text(encoding="utf-8")
+
+
+def test_every_numbered_result_has_a_claim():
+    numbers = {"top-k": set(), "multilabel": set()}
+    for claim in tk.CLAIMS:
+        numbers[claim.paper] |= set(map(int, re.findall(r"[my an] (\d+)\b(?!/)", claim.name)))
+    assert numbers["top-k"] == {4, 5, 6, 7, 8, *range(12, 21)}
+    assert numbers["multilabel"] == {1, *range(3, 12)}
+
+
+def test_a_verdict_follows_the_formula(monkeypatch):
+    monkeypatch.setitem(_formulas.PRINTED, "sum_exp", lambda t, k, n: (k - 1) * t + t**2 / 4)
+    assert tk.claims_table(names=["Theorem 6"]).verdict.item() == "fails"
+
+
+@pytest.mark.parametrize(
+    "table, name, wrong, claim",
+    [
+        (_formulas.PROVED, "squared_hinge", _formulas.PRINTED["squared_hinge"], "Theorem 14"),
+        (_formulas.PROVED, "logistic", lambda t, k, n: t, "Theorem 5"),
+        (_formulas.SELECTOR_PROVED, "logistic", lambda m: (2, 3), "Theorem 15"),
+        (_formulas.SELECTOR_PROVED, "squared_hinge", lambda m: (2, 1.5), "Theorem 16"),
+    ],
+)
+def test_the_guards_catch_a_wrong_bound(monkeypatch, table, name, wrong, claim):
+    monkeypatch.setitem(table, name, wrong)
+    with pytest.raises(AssertionError, match="exceeded"):
+        tk.claims_table(names=[claim])

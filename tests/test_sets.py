@@ -1,0 +1,253 @@
+import numpy as np
+import pytest
+import scipy.special
+import scipy.stats
+import torch
+from mapie.classification import SplitConformalClassifier
+from mapie.conformity_scores import RAPSConformityScore
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+
+import topklib as tk
+from tests.conftest import calibrated
+from topklib import sets
+
+CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
+
+
+def selector(**settings):
+    return tk.CardinalitySelector(range(1, 11), epochs=2, hidden=8, **settings)
+
+
+def coarse(rows, seed):
+    """The votes of five trees: ties and zeros everywhere, and labels that often got no vote."""
+    scores, labels = calibrated(rows, seed=seed)
+    return np.random.default_rng(seed).multinomial(5, scipy.special.softmax(scores, 1)) / 5, labels
+
+
+def covered(model, scores, labels, features=None):
+    return model.predict_set(scores, features)[np.arange(len(labels)), labels].mean()
+
+
+@pytest.mark.parametrize("make", [*CONFORMAL, selector])
+@pytest.mark.parametrize("rows, ties", [(25, False), (25, True), (1300, True)])
+def test_mean_coverage_over_200_splits(make, rows, ties):
+    scores, labels = coarse(4000, 0) if ties else calibrated(4000)
+    rng, results = np.random.default_rng(1), []
+    for seed in range(200):
+        fit, test = np.split(rng.permutation(4000)[: rows + 400], [rows])
+        model = make(coverage=0.9, probabilities=ties, seed=seed).fit(scores[fit], labels[fit])
+        results.append(covered(model, scores[test], labels[test]))
+    error = 3 * scipy.stats.sem(results)
+    assert 0.9 - error <= np.mean(results) <= 0.9 + 1 / (model.n_calibration_ + 1) + error
+
+
+@pytest.mark.parametrize("make", [*CONFORMAL, selector])
+def test_sets_are_prefixes_that_ignore_the_batch(make):
+    scores, labels = coarse(300, 0)
+    model = make(coverage=0.9, probabilities=True).fit(scores, labels)
+    mask, sizes = model.predict_set(scores), model.predict_k(scores)
+    for row, order, k in zip(mask, tk.topk_labels(scores, 10), sizes):
+        assert k >= 1 and set(row.nonzero()[0]) == set(order[:k])
+    assert [model.predict_k(row[None])[0] for row in scores] == sizes.tolist()
+    assert (
+        clone(model).fit(scores, labels).predict_k(torch.tensor(scores)).tolist() == sizes.tolist()
+    )
+
+
+@pytest.mark.parametrize("make", CONFORMAL)
+def test_mean_size(make):
+    (scores, labels), (new, _) = calibrated(3000), calibrated(3000, seed=1)
+    for size in (1, 2.5, 10, 99):
+        assert make(mean_size=size).fit(scores, labels).predict_k(new).mean() == pytest.approx(
+            min(size, 10), abs=0.1
+        )
+
+
+def test_too_few_rows_are_never_silent():
+    scores, labels = calibrated(4)
+    for make in CONFORMAL:
+        with pytest.warns(UserWarning, match="at least 9 calibration rows"):
+            assert make(0.9).fit(scores, labels).predict_set(scores).all()
+    with pytest.raises(ValueError, match="at least 9 calibration rows"):
+        selector(coverage=0.9).fit(scores, labels)
+
+
+def test_the_conformal_rank_is_exact():
+    assert sets.conformal_threshold(np.arange(1, 21) / 20, 0.9) == 0.95
+    assert sets.conformal_threshold(np.arange(1, 100), 0.55) == 55  # 100 * 0.55 > 55 in floats
+
+
+class Given(ClassifierMixin, BaseEstimator):
+    """A classifier whose features are its probabilities."""
+
+    def fit(self, x, y):
+        self.classes_, self.n_features_in_ = np.arange(x.shape[1]), x.shape[1]
+        return self
+
+    def predict_proba(self, x):
+        return x
+
+    def predict(self, x):
+        return x.argmax(1)
+
+
+@pytest.mark.parametrize(
+    "make, score", [(sets.Threshold, "lac"), (sets.APS, "aps"), (sets.RAPS, RAPSConformityScore())]
+)
+def test_baselines_match_mapie(make, score):
+    scores, labels = calibrated(12_000, 20)
+    p, fit, test = scipy.special.softmax(scores, 1), slice(7999), slice(7999, None)
+    reference = SplitConformalClassifier(
+        Given().fit(p, labels), 0.9, score, prefit=True, random_state=0
+    )
+    options = {} if score == "lac" else {"include_last_label": "randomized"}
+    theirs = reference.conformalize(p[fit], labels[fit]).predict_set(
+        p[test], conformity_score_params=options
+    )[1][..., 0]
+    ours = (
+        make(0.9, probabilities=True, allow_empty=True)
+        .fit(p[fit], labels[fit])
+        .predict_set(p[test])
+    )
+    assert (ours == theirs).mean() > (0.9999 if score == "lac" else 0.95)
+    ours, theirs = (tk.evaluate_sets(mask, labels[test]) for mask in (ours, theirs))
+    assert ours.coverage == pytest.approx(theirs.coverage, abs=0.02)
+    assert ours.mean_size == pytest.approx(theirs.mean_size, rel=0.08)
+
+
+def test_temperature_scaling_finds_the_temperature():
+    scores, labels = calibrated(10_000)
+    assert sets.Threshold(scale_temperature=True).fit(
+        3 * scores, labels
+    ).temperature_ == pytest.approx(3, rel=0.1)
+
+
+def test_adaptive_repairs_overconfident_scores_and_leaves_good_ones():
+    scores, labels = calibrated(12_000, 30)
+    good, sharp = (tk.AdaptiveTopK().fit(factor * scores, labels) for factor in (1, 8))
+    assert (good.source_, sharp.source_) == ("scores", "recalibrated scores")
+    assert sharp.predict_proba(8 * scores) == pytest.approx(
+        scipy.special.softmax(scores, 1), abs=0.35
+    )
+
+
+def test_adaptive_uses_features_only_if_they_help():
+    (scores, labels), rng = calibrated(3500), np.random.default_rng(1)
+    noise = rng.normal(size=(3500, 10))
+    fit, test = slice(2500), slice(2500, None)
+    useless = tk.AdaptiveTopK().fit(scores[fit], labels[fit], noise[fit])
+    assert useless.source_ == "scores" and useless.predict_k(scores[test]).mean() > 3
+    hints = noise + 5 * np.eye(10)[labels]
+    model = tk.AdaptiveTopK().fit(scores[fit], labels[fit], hints[fit])
+    sizes = model.predict_k(scores[test], hints[test])
+    assert sizes.mean() < 2 and covered(model, scores[test], labels[test], hints[test]) > 0.92
+    assert [
+        model.explain(s, x)["in set"].sum() for s, x in zip(scores[test][:40], hints[test])
+    ] == sizes[:40].tolist()
+    for features, message in (
+        (None, "pass features="),
+        (hints[:, :3], "3 columns"),
+        (hints[:5], r"\(5, 10\)"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            model.predict_k(scores, features)
+
+
+def test_the_selector_halves_the_size_on_letter(letter):
+    data, base = letter
+    model = tk.CardinalitySelector().fit(base.out_of_fold, data.y_train, data.x_train)
+    result = tk.evaluate_sets(model.predict_set(base.test, data.x_test), data.y_test)
+    assert model.ks_ == [1, 2, 4, 8, 16] and result.coverage > 0.9
+    assert result.mean_size < 0.6 * sets.fixed_k_size(base.test, data.y_test, result.coverage)
+
+
+@pytest.mark.parametrize("loss", tk.LOSSES)
+def test_every_loss_trains_a_selector(loss):
+    hard = np.arange(600) % 2
+    scores = np.tile([3.0, 2, 1], (600, 1))
+    model = tk.CardinalitySelector([1, 2], lam=1, loss=loss, epochs=30).fit(
+        scores, hard, hard[:, None]
+    )
+    assert model.predict_k(scores, hard[:, None]).tolist() == (hard + 1).tolist()
+
+
+def test_a_selector_whose_sizes_are_too_small_for_the_coverage_says_so():
+    scores, labels = calibrated(4000)
+    for ks in ([1], [1, 2]):
+        with pytest.warns(UserWarning, match="add a larger k"):
+            model = tk.CardinalitySelector(ks, coverage=0.95, epochs=2).fit(scores, labels)
+        assert covered(model, *calibrated(4000, seed=1)) == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_grid_of_selectors_is_nearly_bayes():
+    (scores, labels), (new, _) = calibrated(6000), calibrated(1000, seed=1)
+    lams, ks = [0.02, 0.3], [1, 2, 4, 8]
+    grid = sets.selector_grid(scores, labels, new, lams, epochs=15)
+    for i in range(4):
+        for j, lam in enumerate(lams):
+            costs = tk.theory.expected_costs(scipy.special.softmax(new, 1), new, ks[: i + 1], lam)
+            assert (
+                np.mean(costs[np.arange(1000), np.searchsorted(ks, grid[i, j])] - costs.min(1))
+                < 0.006
+            )
+            assert np.array_equal(
+                sets.plug_in_k(new, ks[: i + 1], lam), np.array(ks)[costs.argmin(1)]
+            )
+
+
+def test_estimator_conventions_and_errors():
+    scores, labels = calibrated(100)
+    with pytest.raises(NotFittedError):
+        tk.AdaptiveTopK().predict_k(scores)
+    model = tk.AdaptiveTopK().fit(scores, labels)
+    before = model.predict_k(scores)
+    for params, message in [
+        ({"coverage": 95}, r"\(0, 1\)"),
+        ({"coverage": 0.9, "mean_size": 2}, "not both"),
+        ({"coverage": None, "mean_size": 0.5}, "mean_size"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.set_params(**params).fit(scores, labels)
+    assert np.array_equal(model.predict_k(scores), before)
+    with pytest.raises(ValueError, match="3 columns.*10 classes"):
+        model.predict_k(scores[:, :3])
+    with pytest.raises(ValueError, match="row 0 of scores does not hold probabilities"):
+        tk.AdaptiveTopK(probabilities=True).fit(scores, labels)
+
+
+def test_evaluation_by_hand():
+    mask = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 1], [0, 0, 1]], dtype=bool)
+    result = tk.evaluate_sets(mask, ["x", "x", "x", "z"], classes=["x", "y", "z"])
+    assert (result.coverage, result.mean_size) == (0.75, 1.5)
+    assert result.coverage_interval == pytest.approx(scipy.stats.binomtest(3, 4).proportion_ci())
+    assert result.by_class.coverage.to_dict() == {"x": 2 / 3, "z": 1}
+    assert result.by_size[["rows", "coverage"]].to_dict("list") == {
+        "rows": [2, 2],
+        "coverage": [1, 0.5],
+    }
+
+
+def test_the_comparison_is_at_equal_coverage():
+    scores, labels = calibrated(4000)
+    result = tk.compare_sets(scores, labels, coverage=0.9)
+    p, y = scipy.special.softmax(scores[result.test_rows], 1), labels[result.test_rows]
+    top = p == p.max(1, keepdims=True)
+    cut = np.sort(np.where(top, 2, p)[np.arange(1200), y])[120]
+    assert result.table.matched_size["threshold"] == pytest.approx(
+        (top | (p >= cut)).sum(1).mean(), abs=0.01
+    )
+    assert result.table.matched_size["fixed top-k"] == pytest.approx(
+        sets.fixed_k_size(p, y, 0.9), abs=0.1
+    )
+    assert (
+        result.table.ratio["AdaptiveTopK"] == 1 and "threshold is enough" in result.recommendation
+    )
+
+
+def test_the_comparison_explains_excess_coverage():
+    scores, labels = calibrated(2000)
+    assert "top label alone" in tk.compare_sets(scores, labels, coverage=0.3).notes[0]
+    same = np.tile([0.5, 0.5, 0], (2000, 1))
+    assert "ties" in tk.compare_sets(same, labels % 2, coverage=0.7, probabilities=True).notes[0]
+    assert "19 calibration rows" in tk.compare_sets(scores[:8], labels[:8]).notes[0]

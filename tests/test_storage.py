@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pytest
+
+import topklib as tk
+from tests.conftest import ROOT, calibrated
+from topklib import sets
+
+MODELS = [
+    tk.AdaptiveTopK(0.9),
+    tk.AdaptiveTopK(mean_size=np.float32(2)),
+    tk.CardinalitySelector(
+        range(1, 5), size_cost=lambda k: k**0.5, loss=tk.get_loss("gce", alpha=0.3), epochs=2
+    ),
+    tk.CardinalitySelector(np.array([1, 3, 10]), coverage=0.9, epochs=2),
+    sets.Threshold(scale_temperature=True),
+    sets.RAPS(),
+    sets.APS(),
+    sets.FixedTopK(mean_size=10),
+]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_a_model_reloads_to_identical_predictions(model, tmp_path):
+    scores, labels = calibrated(800)
+    names, features = np.array([f"é<{j}>" for j in range(10)], dtype=object), np.eye(10)[labels]
+    model.fit(scores, names[labels], features, classes=names).save(tmp_path / "new" / "model")
+    loaded = tk.load(tmp_path / "new" / "model")
+    assert type(loaded) is type(model) and loaded.classes_.tolist() == names.tolist()
+    assert np.array_equal(loaded.predict_set(scores, features), model.predict_set(scores, features))
+    refitted = loaded.fit(scores, labels, features)
+    assert np.array_equal(refitted.predict_k(scores, features), model.predict_k(scores, features))
+
+
+@pytest.mark.parametrize("name", ["adaptive", "selector", "raps"])
+def test_files_of_format_1_still_open(name):
+    folder = ROOT / "tests" / "data" / "format-1"
+    rows = np.load(folder / "predictions.npz")
+    sizes = tk.load(folder / f"{name}.npz").predict_k(rows["scores"], rows["features"])
+    assert sizes.tolist() == rows[name].tolist()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    tk.CardinalitySelector(epochs=1).fit(*calibrated(50)).save(tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+def test_damaged_and_newer_files(saved):
+    whole, arrays = saved.read_bytes(), dict(np.load(saved))
+    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 2})
+    for change, message in [
+        (lambda: saved.write_bytes(whole[:-40]), "damaged"),
+        (lambda: saved.write_bytes(whole[:9000] + b"xxxx" + whole[9004:]), "damaged"),
+        (lambda: saved.write_bytes(b""), "empty"),
+        (lambda: np.savez(saved, x=[1]), "not a model"),
+        (lambda: np.savez(saved, **arrays | {"header": newer}), "version 2.*upgrade"),
+        (lambda: np.savez(saved, **arrays | {"weights/bias0": [1, 2]}), "damaged"),
+        (lambda: np.savez(saved, **arrays | {"classes": np.array([{}])}), "never unpickled"),
+    ]:
+        change()
+        with pytest.raises(ValueError, match=f"model.npz: .*{message}"):
+            tk.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def full_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError("no space left")
+
+    before, model = saved.read_bytes(), tk.load(saved)
+    monkeypatch.setattr(np, "savez", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        model.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
