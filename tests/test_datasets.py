@@ -5,8 +5,12 @@ import scipy.sparse
 import topklib as tk
 
 X, Y = [[0.5, 0], [0, 2], [1, 1]], [[1, 0, 1], [0, 0, 0], [0, 1, 0]]
-XML = '<labels xmlns="http://mulan.sourceforge.net/labels"><label name="a"/><label name="b c"><label name="d"/></label></labels>'
-HEAD = "% toy\n@relation toy\n@attribute a {0,1}\n@attribute x numeric\n@attribute y real\n@attribute 'b c' {0,1}\n@attribute d {0,1}\n@data\n"
+XML = """<labels xmlns="http://mulan.sourceforge.net/labels">
+<label name="a"/><label name="b c"><label name="d"/></label></labels>"""
+HEAD = (
+    "% toy\n@relation toy\n@attribute a {0,1}\n@attribute x numeric\n@attribute y real\n"
+    "@attribute 'b c' {0,1}\n@attribute d {0,1}\n@data\n"
+)
 DENSE = HEAD + "1,0.5,0,0,1\n0,0,2,0,0\n0,1,1,1,0\n"
 SVM = "0,2 1:0.5\n 2:2\n1 1:1 2:1\n"
 XC = "3 2 3\n0,2 0:0.5\n 1:2\n1 0:1 1:1\n"

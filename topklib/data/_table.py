@@ -20,7 +20,11 @@ _LABEL_NAMES = (
     *("target", "actual", "true", "class", "y"),
 )
 _ID_NAME = re.compile(r"|unnamed \d+|(.* )?(id|index|idx)|row|no|nr|file|filename|path|name")
-_OTHER_NAME = re.compile(r"(y )?pred(icted|iction)?( label| class)?|fold|split|confidence|correct")
+"""Names of columns that hold no scores, unless their numbers have fractions."""
+_OTHER_NAME = re.compile(
+    r"id|index|(y )?pred(icted|iction)?( label| class)?|fold|split|confidence|correct"
+)
+"""Names of columns that hold no scores, unless a label has that name."""
 
 
 class Table(NamedTuple):

@@ -40,7 +40,7 @@ def _prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
 
 def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
     """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
-    misses = ranks[:, None] > torch.tensor(ks, device=ranks.device)
+    misses = ranks[:, None] > torch.tensor(ks).to(ranks.device)
     return (misses + prices) / (1 + prices.max())
 
 
@@ -89,7 +89,7 @@ def plug_in_k(
     (check.require_probabilities if probabilities else check.require_logits)(s)
     sizes = _choices(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
-    options = torch.tensor(sizes, device=s.device)
+    options = torch.tensor(sizes).to(s.device)
     covered = p.topk(sizes[-1]).values.cumsum(1)[:, options - 1]
     prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
     return check.like(options[_last_argmax(covered - prices)], scores)

@@ -99,7 +99,7 @@ def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Genera
     for _ in range(rounds):
         winner = _rough_regret(loss, counts, t, trial).argmin(1)[:, None, None]
         best = np.take_along_axis(trial, winner, 1)
-        best /= np.linalg.norm(best, axis=-1, keepdims=True)
+        best /= np.linalg.norm(best, axis=-1, keepdims=True).clip(min=1e-12)
         step = np.where(winner == 0, 0.6 * step, step)
         moves = rng.normal(size=(len(t), tries, 4)) * (rng.random((len(t), tries, 4)) < 0.7)
         trial = np.concatenate([best, best + step * moves], axis=1)
