@@ -109,6 +109,8 @@ def reproduce(
             raise ValueError(
                 f"no notebook that is run has the parameter {name!r}; they have: {', '.join(known)}"
             )
+    if notebooks is None and "data" in known and "data" not in given:
+        _with_data(given | {"data": ["letter"]})  # K must suit the default data set too
     with _notebooks.staging(out) as scratch:
         for path, source in sources.items():
             print(f"{path.name} ...", end=" ", file=sys.stderr, flush=True)

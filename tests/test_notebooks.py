@@ -1,0 +1,32 @@
+"""The form of the committed notebooks. `make test` also runs them, with papermill and nbval."""
+
+import re
+import statistics
+
+import pytest
+
+from tests.conftest import ROOT
+from topklib.course import _notebooks
+
+PATHS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+def test_a_notebook_is_a_lesson(path):
+    notebook = _notebooks.read(path)
+    _notebooks.require_executed(notebook, path.name)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    shown = [str(cell.outputs) for cell in code]
+    assert path.stat().st_size < 1.5e6
+    assert _notebooks.tagged(code[0], "parameters")
+    assert any("# NBVAL_CHECK_OUTPUT" in cell.source and cell.outputs for cell in code)
+    assert any("image/png" in output for output in shown)
+    assert not any("stderr" in output for output in shown)
+    assert statistics.median(len(cell.source.splitlines()) for cell in code) <= 8
+    for before, output in zip(shown, shown[1:]):
+        assert "Sliders:" not in output or "image/png" in before
+    assert "**You will learn**" in text and len(_notebooks.solutions(notebook)) == 3
+    links = set(re.findall(r"\]\((\w+\.ipynb)\)", text))
+    assert PATHS[(PATHS.index(path) + 1) % len(PATHS)].name in links
+    assert links <= {each.name for each in PATHS}

@@ -1,0 +1,81 @@
+from itertools import product
+
+import ipywidgets
+import numpy as np
+import pytest
+
+import topklib as tk
+from tests.conftest import calibrated
+from topklib import sets, theory, ui
+
+SCORES, LABELS = calibrated(600, 8)
+NAMES = np.array(["<b>x</b>", "$a_$", *"cdefgh"])
+
+
+def explorer():
+    return ui.explore(SCORES, NAMES[LABELS], classes=NAMES, test_rows=range(300), epochs=2)
+
+
+PANELS = {
+    "comp-sum": lambda: ui.bounds_panel("gce"),
+    "constrained": lambda: ui.bounds_panel("hinge"),
+    "one input": ui.one_input_panel,
+    "gap": ui.gap_panel,
+    "corollary 4": ui.precision_recall_panel,
+    "bayes": lambda: ui.bayes_selector_panel(theory.softmax_problem(rows=100), ks=[1, 2, 5]),
+    "explorer": explorer,
+}
+
+
+def ends(control):
+    if isinstance(control, ipywidgets.Text):
+        return ["", "1", "8", "0", "x", "1, 8"]
+    if isinstance(control, ipywidgets.Dropdown):
+        return [value for _, value in control.options]
+    if isinstance(control, ipywidgets.SelectionSlider):
+        return [control.options[0], control.options[-1]]
+    if isinstance(control, ipywidgets.FloatLogSlider):
+        return [10**control.min, 10**control.max]
+    return [control.min, 30 if control.description == "k" else control.max]  # k stops at n
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", PANELS)
+def test_every_corner_of_the_controls(name):
+    panel, pictures = PANELS[name](), set()
+    names = sorted(panel.controls, key=lambda each: each == "k")  # n first, since it limits k
+    for corner in product(*(ends(panel.controls[each]) for each in names)):
+        values = panel.set(**dict(zip(names, corner)))
+        assert not any(np.isnan(value).any() for value in values.values()), corner
+        pictures.add(hash(bytes(panel.children[1].value)))
+    assert len(pictures) > 1
+
+
+def test_k_can_reach_n_and_follows_it_down():
+    panel = ui.bounds_panel("gce")
+    assert panel.set(k=2)["broken"] and not panel.set(alpha=0.4)["broken"]
+    panel.set(n=30, k=30)
+    panel.set(n=2)
+    assert panel.controls["k"].value == 2 and "regret is 0" in panel.children[2].value
+
+
+def test_the_panels_show_the_worked_examples():
+    by_hand = ui.one_input_panel("mae").set(h_a=10, h_b=0, h_c=1)
+    assert by_hand == {"t": pytest.approx(0.3), "eps": pytest.approx(5.389482e-5), "broken": True}
+    assert ui.gap_panel().set(limit=3) == pytest.approx({"M": 0.101749, "A": 0.101749}, abs=1e-4)
+    corollary = ui.precision_recall_panel()
+    assert [corollary.set(p=p)["agree"] for p in (0.49, 0.51, 0.66, 0.67)] == [1, 0, 0, 1]
+
+
+def test_the_explorer_follows_any_lambda_and_k_without_training(monkeypatch):
+    panel = explorer()
+    monkeypatch.setattr("topklib._loop.fit", None)
+    shown = panel.set(lam=0.037, any_ks="3, 1 7")
+    sizes = sets.plug_in_k(SCORES[:300], [1, 3, 7], 0.037)
+    assert shown["plug_in_size"] == sizes.mean()
+    assert shown["plug_in_accuracy"] == np.mean(tk.label_ranks(SCORES, LABELS)[:300] <= sizes)
+    assert panel.set(k_max=1)["trained_accuracy"] == tk.topk_accuracy(SCORES[:300], LABELS[:300], 1)
+    panel.set(any_ks="8")
+    assert "&lt;b&gt;x" in panel.children[2].value and "<b>" not in panel.children[2].value
+    panel.set(any_ks="9")
+    assert "from 1 to 8" in panel.children[2].value
