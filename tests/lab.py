@@ -88,7 +88,8 @@ def press(page, slider, key):
         """() => { window.redrawn = new Promise((resolve, reject) => {
             let start;
             const done = () => requestAnimationFrame(() => resolve(performance.now() - start));
-            addEventListener('keydown', () => start = performance.now(), {once: true, capture: true});
+            const begin = () => start = performance.now();
+            addEventListener('keydown', begin, {once: true, capture: true});
             document.querySelector('.topklib-picture').addEventListener('load', done, {once: true});
             setTimeout(() => reject(new Error('the picture did not change')), 60000);
         }) }"""

@@ -9,11 +9,11 @@ import topklib as tk
 from tests.conftest import calibrated
 from topklib.cli import main
 
-NAMES = ["<script>alert(1)</script>", "=1+1", "$\\frac{$", 'it\'s "é"', "007", "NA"]
+NAMES = ["<script>alert(1)</script>", "=1+1", '$\\frac{$ it\'s "é"', "007", "NA"]
 
 
 def test_a_report_on_a_table_with_awkward_names(tmp_path, capsys):
-    scores, labels = calibrated(1500, 6)
+    scores, labels = calibrated(1500, len(NAMES))
     table = pd.DataFrame(scores, columns=NAMES).assign(**{"the 'truth'": np.array(NAMES)[labels]})
     file, out = tmp_path / "it's {a} file.csv", tmp_path / "out"
     table.to_csv(file, sep=";", decimal=",", encoding="utf-8-sig")

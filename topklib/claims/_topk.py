@@ -160,7 +160,7 @@ CLAIMS = (
         "Theorem 12",
         "comp-sum losses are realizable H-consistent for the zero-one loss",
         "k = 1, H closed under scaling",
-        "as printed, by a direct proof that needs no completeness",
+        "as printed; it also has a direct proof",
         _theorem_12,
     ),
     _claim(

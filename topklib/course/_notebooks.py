@@ -11,6 +11,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 
@@ -139,6 +140,17 @@ def _tidy(notebook: NotebookNode) -> None:
             for output in cell.outputs:
                 output.get("data", {}).pop(_WIDGET, None)
     CoalesceStreamsPreprocessor().preprocess(notebook, {})
+
+
+def html(notebook: NotebookNode, name: str, **options: Any) -> str:
+    """The notebook as HTML. Each figure is described by the heading above it."""
+    notebook, heading = copy.deepcopy(notebook), name
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            heading = [heading, *re.findall(r"^#{1,3} (.+)", cell.source, re.MULTILINE)][-1]
+        cell.metadata["alt"] = f"Figure for: {heading}"
+    page, _ = HTMLExporter(**options).from_notebook_node(notebook, {"metadata": {"name": name}})
+    return page
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from nbconvert import HTMLExporter
 
 from topklib import _files
 from topklib._files import PathLike
@@ -112,10 +111,8 @@ def report(file: PathLike, out: PathLike = "report", **parameters: Any) -> dict[
         done = _notebooks.execute(notebook, path, given | {"report": str(scratch)}, 6 * 3600)
         _notebooks.forget_scratch(done, "report")
         _notebooks.write(done, path)
-        exporter = HTMLExporter(
-            template_name="basic", exclude_input=True, exclude_output_prompt=True
+        body = _notebooks.html(
+            done, "report", template_name="basic", exclude_input=True, exclude_output_prompt=True
         )
-        _files.write_text(
-            scratch / "report.html", _PAGE.format(exporter.from_notebook_node(done)[0])
-        )
+        _files.write_text(scratch / "report.html", _PAGE.format(body))
         return json.loads((scratch / "summary.json").read_text())

@@ -13,8 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from nbconvert import HTMLExporter
-
 from topklib import _checks as check
 from topklib import _files, _loop
 from topklib._files import PathLike
@@ -163,6 +161,6 @@ def export(out: PathLike = "site", notebooks: PathLike | None = None) -> None:
             for cell in notebook.cells:
                 if cell.cell_type == "markdown":
                     cell.source = re.sub(r"\]\(([\w-]+)\.ipynb", r"](\1.html", cell.source)
-            page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+            page = _notebooks.html(notebook, path.stem, template_name="classic")
             for name in [path.stem] + ["index"] * (i == 0):
                 _files.write_text(scratch / f"{name}.html", page)

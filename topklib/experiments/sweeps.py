@@ -164,7 +164,7 @@ def read_sweep(path: PathLike) -> pd.DataFrame:
     file = _files.existing(Path(path) / "sweep.csv" if Path(path).is_dir() else path)
     with _files.naming(file):
         text = dict.fromkeys(("data", "ks", "counts"), str)
-        table = pd.read_csv(file, dtype=text, keep_default_na=False, float_precision="round_trip")
+        table = pd.read_csv(file, dtype=text, keep_default_na=False)
         needed = {
             "data",
             "recipe",
