@@ -121,3 +121,16 @@ def test_k_out_of_range(k):
     for call in (tk.topk_accuracy, tk.cardinality_costs):
         with pytest.raises(ValueError, match="n = 3, not k = "):
             call(np.eye(3), [0, 1, 2], k)
+
+
+@pytest.mark.parametrize("shape", [(9001, 1001), (3, 300_000), (70_000, 3)])
+def test_ranks_over_several_chunks_and_threads(shape, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    rng = np.random.default_rng(0)
+    scores = rng.integers(3 * shape[1], size=shape).astype(np.float32)
+    labels = rng.integers(shape[1], size=shape[0])
+    order = scores.argsort(1, kind="stable")[:, ::-1]
+    assert np.array_equal(tk.label_ranks(scores, labels), (order == labels[:, None]).argmax(1) + 1)
+    scores[-1, -1] = np.nan
+    with pytest.raises(ValueError, match=f"NaN in row {shape[0] - 1}"):
+        tk.label_ranks(scores, labels)

@@ -117,6 +117,26 @@ def test_baselines_match_mapie(make, score):
     assert (0.85 if make is sets.RAPS else 0.95) < ours.mean_size / theirs.mean_size < 1.05
 
 
+@pytest.mark.parametrize("kind", ["logits", "huge", "probabilities", "ties"])
+@pytest.mark.parametrize("coverage", [0.3, 0.9, 0.999])
+@pytest.mark.parametrize("allow_empty", [False, True])
+def test_the_threshold_is_the_same_without_sorting(kind, coverage, allow_empty, monkeypatch):
+    logits, labels = calibrated(3000, 30)
+    p = scipy.special.softmax(logits, 1)
+    scores = {"logits": logits, "huge": logits + 1e7, "probabilities": p, "ties": p.round(1)}[kind]
+    scores, given = scores.astype(np.float32), kind in ("probabilities", "ties")
+    model = sets.Threshold(coverage, probabilities=given, allow_empty=allow_empty)
+    quick = model.fit(scores, labels).threshold_, model.predict_set(scores)
+    monkeypatch.setattr(sets.Threshold, "_needs_no_sort", lambda *_: False)
+    assert model.fit(scores, labels).threshold_ == pytest.approx(quick[0], abs=1e-11)
+    assert np.array_equal(model.predict_set(scores), quick[1])
+
+
+def test_a_mean_size_is_exact_over_many_chunks():
+    scores, labels = calibrated(3000, 400)
+    assert sets.Threshold(mean_size=3).fit(scores, labels).predict_k(scores).sum() == 9000
+
+
 def test_temperature_scaling_finds_the_temperature():
     scores, labels = calibrated(10_000)
     assert sets.Threshold(scale_temperature=True).fit(

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib._rowwise import rowwise
+from topklib._constrained import sum_over_wrong_labels
 
 __all__ = ["LOSSES", "Loss", "cost_sensitive_loss", "get_loss", "surrogate_loss"]
 
@@ -77,16 +77,16 @@ class Loss:
             return costs - costs.amin(-1, keepdim=True) if shift else costs
         return (costs.amax(-1, keepdim=True) if shift else 1) - costs
 
-    def _plain(self, s: Tensor, y: Tensor) -> Tensor:
+    def _plain(self, s: Tensor, y: Tensor, checked: bool = False) -> Tensor:
         if self.constrained:
-            return rowwise(partial(_sum_over_wrong_labels, self), s, y)
-        return self._term(F.cross_entropy(s, y, reduction="none"), **self.params)
-
-
-def _sum_over_wrong_labels(loss: Loss, s: Tensor, y: Tensor) -> Tensor:
-    # The true label's score is blanked before Φ too, so that it cannot overflow.
-    centred = (s - s.mean(1, keepdim=True)).scatter_(1, y[:, None], 0.0)
-    return loss._term(centred, **loss.params).scatter(1, y[:, None], 0.0).sum(1)
+            if checked:
+                self._check(s)
+            return sum_over_wrong_labels(partial(self._term, **self.params), s, y)
+        surprise = F.cross_entropy(s, y, reduction="none")
+        # A row without a softmax shows as NaN, which spares good scores a second reading.
+        if checked and check.first(~surprise.isfinite()) is not None:
+            self._check(s)
+        return self._term(surprise, **self.params)
 
 
 _TABLE = (
@@ -160,8 +160,7 @@ def surrogate_loss(
     """
     chosen = get_loss(loss, **params)
     s, y = check.scores_and_labels(scores, labels, classes)
-    chosen._check(s)
-    return _reduce(chosen._plain(s, y), reduction)
+    return _reduce(chosen._plain(s, y, checked=True), reduction)
 
 
 def _cost_matrix(costs: Array, s: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Ranks and top-k accuracy. Ties go to the highest index, as in the paper."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,26 +44,44 @@ def _ranks_by_definition(s: Tensor, y: Tensor) -> Tensor:
     return 1 + ((s > own) | ((s == own) & later)).sum(1)
 
 
+def _count_above_and_below(s: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """(2, N): how many entries of each row are above its `own`, and how many below.
+
+    NumPy compares faster than torch, and counts flags fastest as bits: 64 with one instruction.
+    """
+    chunks, n = check.row_chunks(*s.shape, check.CHUNK // 2), s.shape[1]
+    flags = np.zeros((2, len(s[chunks[0]]), n + -n % 64), dtype=bool)
+    counts = np.empty((2, len(s)), dtype=np.int64)
+    with np.errstate():  # which also restores the buffer size
+        np.setbufsize(256)  # a buffer that can hold several rows costs a copy of `own`
+        for rows in chunks:
+            part = s[rows]
+            np.greater(part, own[rows], out=flags[0, : len(part), :n])
+            np.less(part, own[rows], out=flags[1, : len(part), :n])
+            bits = np.bitwise_count(np.packbits(flags, bitorder="little").view(np.uint64))
+            counts[:, rows] = bits.reshape(2, flags.shape[1], -1)[:, : len(part)].sum(2)
+    return counts
+
+
 def _ranks(s: Tensor, y: Tensor) -> Tensor:
     """The place of each label, from 1. Raises on NaN, which is found in the same sweep."""
     s = s.detach()
-    if not s.is_cpu or s.shape[1] > 2**24:
+    if not s.is_cpu or not check.has_values(s):
         check.reject_nan(s)
         return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in _chunks(s)])
-    # Comparisons vectorise when they write floats, and not when they write booleans.
-    chunks = _chunks(s)
-    step = chunks[0].stop
-    own = s.gather(1, y[:, None])
-    above, below = s.new_empty((2, len(s)))
-    buffer = torch.empty_like(s[chunks[0]], memory_format=torch.contiguous_format)
-    for part, level, up, down in zip(*(x.split(step) for x in (s, own, above, below))):
-        flags = buffer if len(part) == len(buffer) else buffer[: len(part)]
-        torch.sum(torch.gt(part, level, out=flags), 1, out=up)
-        torch.sum(torch.lt(part, level, out=flags), 1, out=down)
-    ranks = above.long() + 1
+    scores = s.numpy()
+    own = np.take_along_axis(scores, y.numpy()[:, None], 1)
+    threads = min(torch.get_num_threads(), s.numel() // 2**22, len(s))
+    if threads > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            shares = (np.array_split(x, threads) for x in (scores, own))
+            above, below = np.hstack(list(pool.map(_count_above_and_below, *shares)))
+    else:
+        above, below = _count_above_and_below(scores, own)
+    ranks = torch.from_numpy(above + 1)
     # A second entry that is neither above nor below the label's is a tie or NaN.
-    unsure = (above + below != s.shape[1] - 1).nonzero()[:, 0]
-    for rows in unsure.split(step):
+    unsure = torch.from_numpy(np.flatnonzero(above + below != s.shape[1] - 1))
+    for rows in unsure.split(_chunks(s)[0].stop):
         part = s[rows]
         if part.isnan().any():
             check.reject_nan(s)

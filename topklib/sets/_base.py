@@ -47,7 +47,8 @@ class SetPredictor(BaseEstimator):
             levels = np.concatenate([self._label_levels(part) for part in rows.chunks()])
             self.threshold_ = conformal_threshold(levels, coverage)
         elif mean_size is not None:
-            self.threshold_ = size_threshold([self._levels(p) for p in rows.chunks()], mean_size)
+            parts = map(self._levels, rows.chunks())
+            self.threshold_ = size_threshold(parts, len(rows.scores), mean_size)
 
     def fit(
         self, scores: Array, labels: Array, features: Array = None, *, classes: Array = None

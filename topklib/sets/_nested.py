@@ -5,6 +5,7 @@ at most one threshold. The level of the true label's rank is then a conformal sc
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ FLOOR = -200.0
 
 SLACK = 1e-10
 """Added to a threshold, so that rounding, which varies with the batch, never decides a set."""
+
+NUDGE = 1e-6
+"""The distance at which `break_ties` puts equal levels."""
 
 
 class Rows(NamedTuple):
@@ -76,11 +80,20 @@ class Rows(NamedTuple):
         scores = check.as_floats(self.scores, "scores")
         return _ranks(scores, torch.tensor(self.labels)).numpy()
 
+    def wide(self, ordered: bool = False) -> torch.Tensor:
+        """A copy of the scores in float64; in decreasing order if `ordered`."""
+        s = np.sort(self.scores, axis=1)[:, ::-1] if ordered else self.scores
+        return torch.from_numpy(s.astype(np.float64))
+
+    def log_totals(self) -> np.ndarray:
+        """The logarithm of each row's normalising constant."""
+        if self.probabilities:
+            return np.log(self.scores.sum(1, dtype=np.float64))
+        return self.wide().logsumexp(1).numpy()
+
     def log_probabilities(self, ordered: bool = False) -> np.ndarray:
         """Log-probabilities in float64 and at least `FLOOR`; in decreasing order if `ordered`."""
-        s = torch.from_numpy(
-            (np.sort(self.scores, axis=1)[:, ::-1] if ordered else self.scores).astype(np.float64)
-        )
+        s = self.wide(ordered)
         logs = (s / s.sum(1, keepdim=True)).log_() if self.probabilities else s.log_softmax(1)
         return logs.clamp_(min=FLOOR).numpy()
 
@@ -124,17 +137,20 @@ def entry_rates(gains: np.ndarray, widths: np.ndarray | None = None) -> np.ndarr
     return rates
 
 
-def size_threshold(levels: list[np.ndarray], mean_size: float) -> float:
+def size_threshold(levels: Iterable[np.ndarray], rows: int, mean_size: float) -> float:
     """The largest threshold at which the chunks of `levels` give at most `mean_size` labels."""
-    flat = np.concatenate([part.ravel() for part in levels])
-    allowed = math.floor(mean_size * sum(map(len, levels)) + 1e-9)
+    allowed, lowest = math.floor(mean_size * rows + 1e-9), list[np.ndarray]()
+    for part in levels:
+        lowest.append(part.ravel())
+        if sum(map(len, lowest)) > 2 * allowed:
+            lowest = [np.partition(np.concatenate(lowest), allowed)[: allowed + 1]]
+    flat = np.concatenate(lowest)
     if allowed >= len(flat):
         return math.inf
-    flat.partition(allowed)
-    return float(flat[allowed]) - 2 * SLACK
+    return float(np.partition(flat, allowed)[allowed]) - 2 * SLACK
 
 
-def break_ties(levels: np.ndarray, uniform: np.ndarray, step: float = 1e-6) -> np.ndarray:
+def break_ties(levels: np.ndarray, uniform: np.ndarray, step: float = NUDGE) -> np.ndarray:
     """Nudge equal levels apart, by rank and then by row, so that a threshold can cut a tie."""
     levels += step * np.arange(levels.shape[1])
     levels += step * uniform[:, None]

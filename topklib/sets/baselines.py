@@ -12,7 +12,7 @@ import torch
 
 from topklib import _checks as check
 from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import FLOOR, SLACK, Rows, break_ties
+from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 from topklib.sets.conformal import _rows_needed
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
@@ -95,6 +95,34 @@ class Threshold(_Baseline):
             logs = torch.from_numpy(logs / self.temperature_).log_softmax(1).numpy()
         return break_ties(-logs, rows.uniform(self.seed))
 
+    def _needs_no_sort(self, log_totals: np.ndarray) -> bool:
+        """Whether the shortcuts below agree with the levels. Huge logits would round them apart."""
+        return self.temperature_ == 1 and np.abs(log_totals).max() < 1e4
+
+    def _label_levels(self, rows: Rows) -> np.ndarray:
+        totals = rows.log_totals()
+        if not self._needs_no_sort(totals):
+            return super()._label_levels(rows)
+        own, places = rows.scores[np.arange(len(totals)), rows.labels], rows.ranks() - 1
+        with np.errstate(divide="ignore"):
+            logs = (np.log(own, dtype=np.float64) if rows.probabilities else own) - totals
+        levels = NUDGE * (places + rows.uniform(self.seed)) - logs.clip(min=FLOOR)
+        return levels if self.allow_empty else np.where(places, levels, -math.inf)
+
+    def _mask(self, rows: Rows) -> np.ndarray:
+        totals = rows.log_totals()
+        if not self._needs_no_sort(totals) or abs(self.threshold_) > -FLOOR - 1:
+            return super()._mask(rows)
+        margins = NUDGE * np.array([[-1], [self.n_classes_ + 1]])
+        cuts = totals - self.threshold_ + margins
+        low, high = (np.exp(cuts) if rows.probabilities else cuts).astype(rows.scores.dtype)
+        mask = rows.scores > high[:, None]
+        # Rows are sorted only if a nudge could decide a label, or if no label passes.
+        unsure = (mask != (rows.scores >= low[:, None])).any(1) | ~mask.any(1)
+        if unsure.any():
+            mask[unsure] = super()._mask(rows.take(unsure))
+        return mask
+
 
 def _likeliest_temperature(rows: Rows) -> float:
     logs, labels = torch.from_numpy(rows.log_probabilities()), torch.tensor(rows.labels)
@@ -115,8 +143,8 @@ class APS(_Baseline):
     """Randomised adaptive prediction sets: labels in order until their mass reaches a threshold."""
 
     def _raw_levels(self, rows: Rows) -> np.ndarray:
-        p = torch.from_numpy(rows.log_probabilities(ordered=True)).exp_()
-        u = rows.uniform(self.seed)
+        s, u = rows.wide(ordered=True), rows.uniform(self.seed)
+        p = s.div_(s.sum(1, keepdim=True)) if rows.probabilities else s.softmax(1)
         levels = p.cumsum(1).addcmul_(p, torch.from_numpy(u)[:, None], value=-1).numpy()
         return break_ties(levels, u, step=100 * SLACK)
 
