@@ -49,7 +49,7 @@ def _count_above_and_below(s: np.ndarray, own: np.ndarray) -> np.ndarray:
 
     NumPy compares faster than torch, and counts flags fastest as bits: 64 with one instruction.
     """
-    chunks, n = check.row_chunks(*s.shape, check.CHUNK // 2), s.shape[1]
+    chunks, n = check.row_chunks(len(s), s.shape[1], check.CHUNK // 2), s.shape[1]
     flags = np.zeros((2, len(s[chunks[0]]), n + -n % 64), dtype=bool)
     counts = np.empty((2, len(s)), dtype=np.int64)
     with np.errstate():  # which also restores the buffer size
