@@ -110,6 +110,7 @@ def _lemma_20() -> Finding:
 
 _claim = partial(Claim, "top-k")
 _ALL, _BEYOND_ONE = "all k and n", "2 ≤ k < n; it holds at k = 1"
+_LOOSE = "all k and n; loose for 2 ≤ k < n"
 _NONE = "no bound exists: the loss is not top-k calibrated"
 
 CLAIMS = (
@@ -123,14 +124,14 @@ CLAIMS = (
     _claim(
         "Theorem 5",
         "logistic: t ≤ k ψ⁻¹(ε)",
-        _ALL,
+        _LOOSE,
         "t ≤ ψ⁻¹(ε), tight for n ≥ 2k; ε ≥ ψ_β(t) is exact for all n",
         partial(_top_k_bound, "logistic", loose_by=2),
     ),
     _claim(
         "Theorem 6",
         "sum-exponential: t ≤ k φ⁻¹(ε), with φ(t) = 1 − √(1 − t²)",
-        _ALL,
+        _LOOSE,
         "t ≤ φ⁻¹(ε / k), tight for n ≥ 2k",
         partial(_top_k_bound, "sum_exp", loose_by=2),
     ),
@@ -167,14 +168,14 @@ CLAIMS = (
         "Theorem 13",
         "constrained exponential: t ≤ 2k √ε",
         _BEYOND_ONE,
-        "ε ≥ t² (t / 4)^(1/n) / (4κ)",
+        "ε ≥ t² (t / 4)^(1/n) / (4κ); at k = 1, ε ≥ t² / 4",
         partial(_top_k_bound, "constrained_exp"),
     ),
     _claim(
         "Theorem 14",
         "squared hinge: t ≤ 2k √ε",
         _BEYOND_ONE,
-        "ε ≥ n² t⁴ / (2κ (1 + (n + 2) t)²)",
+        "ε ≥ n² t⁴ / (2κ (1 + (n + 2) t)²); at k = 1, ε ≥ t² / 2",
         partial(_top_k_bound, "squared_hinge"),
     ),
     _claim(
