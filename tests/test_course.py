@@ -39,6 +39,19 @@ def test_a_failure_names_the_cell_and_leaves_earlier_results_whole(tmp_path, cap
     assert (tmp_path / "out" / "failed" / "2_bad.ipynb").exists()
 
 
+def test_a_failure_stops_the_notebooks_that_run_beside_it(tmp_path, capsys):
+    started, survived = tmp_path / "started", tmp_path / "survived"
+    slow = (
+        f"import time; open({str(started)!r}, 'w'); time.sleep(300); open({str(survived)!r}, 'w')"
+    )
+    wait = f"import os, time\nwhile not os.path.exists({str(started)!r}): time.sleep(0.1)"
+    write(tmp_path / "course", "1_slow.ipynb", slow)
+    write(tmp_path / "course", "2_bad.ipynb", wait, "1 / 0")
+    assert reproduce(tmp_path, "--jobs", 2, "--timeout", 400) == 1 and not survived.exists()
+    assert "2_bad.ipynb failed in cell [4]" in capsys.readouterr().err
+    assert [path.name for path in (tmp_path / "out").rglob("*.ipynb")] == ["2_bad.ipynb"]
+
+
 def test_a_wrong_solution_and_a_stalled_cell_fail(tmp_path, capsys):
     write(tmp_path / "course", "a.ipynb", "<details>\n\n```python\nassert seed\n```\n</details>")
     assert reproduce(tmp_path, "--solutions") == 1 and "AssertionError" in capsys.readouterr().err
@@ -80,6 +93,7 @@ def test_an_unexecuted_notebook_is_refused(tmp_path):
         (["--ks", "1,2.5"], "each k must be a whole number"),
         (["--ks", "1,32", "--data", "letter"], "n = 26, not k = 32"),
         (["--ks", "1,32"], "n = 26, not k = 32"),
+        (["--jobs", "0"], "jobs must"),
         (["--loss", "l2"], "unknown loss 'l2'"),
         (["--device", "tpu"], "unknown device"),
         (["--data", "mnist"], "mnist: no such file"),

@@ -28,6 +28,7 @@ def _reproduce(args: argparse.Namespace) -> None:
         notebooks=args.notebooks,
         solutions=args.solutions,
         timeout=args.timeout,
+        jobs=args.jobs,
     )
     print(
         f"Figures and tables are in {Path(args.out, 'figures')}, "
@@ -130,6 +131,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--notebooks", metavar="DIR", help="run your own copy of the notebooks")
     add("--solutions", action="store_true", help="run the exercises' solutions too")
+    add("--jobs", type=int, help="notebooks at once (one for each core, up to 4)")
     add("--timeout", type=int, default=6 * 3600, metavar="SECONDS", help="for each cell (6 hours)")
 
     add = command(

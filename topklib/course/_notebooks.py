@@ -24,6 +24,8 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 class NotebookError(RuntimeError):
     """A notebook failed. The message names it, the cell and the cause."""
 
+    _path: Path
+
 
 def paths(folder: PathLike | None = None) -> list[Path]:
     """The notebooks in `folder`, or the course: in the package, or beside it in a clone."""
@@ -81,6 +83,7 @@ def execute(
     parameters: dict[str, Any],
     timeout: int,
     with_solutions: bool = False,
+    **options: Any,
 ) -> NotebookNode:
     """Run a copy with papermill, which keeps it at `path` as it goes, and return it tidied."""
     notebook = copy.deepcopy(notebook)
@@ -100,9 +103,12 @@ def execute(
             request_save_on_cell_execute=False,
             execution_timeout=timeout,
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+            **options,
         )
     except Exception as error:
-        raise NotebookError(f"{path.name} failed{_failed_cell(path)}: {_cause(error)}") from None
+        failure = NotebookError(f"{path.name} failed{_failed_cell(path)}: {_cause(error)}")
+        failure._path = path
+        raise failure from None
     done.cells = [cell for cell in done.cells if not tagged(cell, "solution")]
     _tidy(done)
     write(done, path)

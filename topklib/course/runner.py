@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from topklib import _files, _loop
 from topklib._files import PathLike
 from topklib.course import _notebooks
 from topklib.course._notebooks import NotebookError
+from topklib.course._parallel import run_all
 from topklib.course.settings import Settings
 from topklib.data import load_dataset
 from topklib.data.datasets import _fingerprint
@@ -92,12 +94,15 @@ def reproduce(
     notebooks: PathLike | None = None,
     solutions: bool = False,
     timeout: int = 6 * 3600,
+    jobs: int | None = None,
 ) -> None:
     """Run the course, or the notebooks in `only`, into `out`/figures and `out`/executed.
 
     Each notebook gets those of the `parameters` that it declares. `timeout` is in seconds for each
-    cell. If one fails, it is kept in `out`/failed, and nothing else in `out` changes.
+    cell. `jobs` notebooks run at once: by default one for each core, up to 4. If one fails, it is
+    kept in `out`/failed, the others stop, and nothing else in `out` changes.
     """
+    jobs = None if jobs is None else check.whole(jobs, "jobs", 1)
     sources = {path: _notebooks.read(path) for path in _selected(notebooks, only)}
     declared = {path: _notebooks.parameter_names(source) for path, source in sources.items()}
     given = _with_data(vars(Settings(**(parameters or {}))))
@@ -109,36 +114,42 @@ def reproduce(
             )
     if notebooks is None and "data" in known and "data" not in given:
         _with_data(given | {"data": ["letter"]})  # K must suit the default data set too
+
+    def run(scratch: Path, path: Path, **options: Any) -> None:
+        start, target = time.perf_counter(), scratch / "executed" / path.name
+        own = {name: value for name, value in given.items() if name in declared[path]}
+        place = {"out": str(scratch)} if "out" in declared[path] else {}
+        done = _notebooks.execute(sources[path], target, own | place, timeout, solutions, **options)
+        if place:
+            _notebooks.forget_scratch(done, "out")
+            _notebooks.write(done, target)
+            name = re.sub(r"^\d+_", "", path.stem)
+            _files.write_text(scratch / "figures" / f"{name}.json", _record(name, own, done))
+        sys.stderr.write(f"{path.name}: {time.perf_counter() - start:.0f} s\n")
+
     with _notebooks.staging(out) as scratch:
-        for path, source in sources.items():
-            print(f"{path.name} ...", end=" ", file=sys.stderr, flush=True)
-            start, target = time.perf_counter(), scratch / "executed" / path.name
-            own = {name: value for name, value in given.items() if name in declared[path]}
-            place = {"out": str(scratch)} if "out" in declared[path] else {}
-            try:
-                done = _notebooks.execute(source, target, own | place, timeout, solutions)
-            except NotebookError as error:
-                print("failed", file=sys.stderr)
-                kept = scratch.parent / "failed" / path.name
-                kept.parent.mkdir(exist_ok=True)
-                if target.exists():
-                    target.replace(kept)
-                raise NotebookError(f"{error}\nIt is kept as {kept}.") from None
-            if place:
-                _notebooks.forget_scratch(done, "out")
-                _notebooks.write(done, target)
-                name = re.sub(r"^\d+_", "", path.stem)
-                _files.write_text(scratch / "figures" / f"{name}.json", _record(name, own, source))
-            print(f"{time.perf_counter() - start:.0f} s", file=sys.stderr)
+        print(f"Running {', '.join(path.stem for path in sources)}.", file=sys.stderr)
+        try:
+            run_all(partial(run, scratch), sources, jobs)
+        except NotebookError as error:
+            kept = scratch.parent / "failed" / error._path.name
+            if not error._path.exists():
+                raise
+            kept.parent.mkdir(exist_ok=True)
+            error._path.replace(kept)
+            raise NotebookError(f"{error}\nIt is kept as {kept}.") from None
 
 
 def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None:
     """Run the notebooks in `folder` with their defaults, and store their new outputs in them."""
     with tempfile.TemporaryDirectory() as scratch:
-        for path in _selected(folder, only):
-            print(path.name, file=sys.stderr)
-            done = _notebooks.execute(_notebooks.read(path), Path(scratch) / path.name, {}, 3600)
-            _notebooks.write(done, path)
+
+        def run(path: Path, **options: Any) -> None:
+            source, target = _notebooks.read(path), Path(scratch) / path.name
+            _notebooks.write(_notebooks.execute(source, target, {}, 3600, **options), path)
+            sys.stderr.write(f"{path.name}\n")
+
+        run_all(run, _selected(folder, only), None)
 
 
 def copy_notebooks(folder: PathLike) -> bool:
