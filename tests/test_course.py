@@ -39,7 +39,7 @@ def test_a_failure_names_the_cell_and_leaves_earlier_results_whole(tmp_path, cap
     assert (tmp_path / "out" / "failed" / "2_bad.ipynb").exists()
 
 
-def test_a_failure_stops_the_notebooks_that_run_beside_it(tmp_path, capsys):
+def test_a_failure_stops_the_notebooks_that_run_beside_it(tmp_path, capsys, caplog):
     started, survived = tmp_path / "started", tmp_path / "survived"
     slow = (
         f"import time; open({str(started)!r}, 'w'); time.sleep(300); open({str(survived)!r}, 'w')"
@@ -48,7 +48,7 @@ def test_a_failure_stops_the_notebooks_that_run_beside_it(tmp_path, capsys):
     write(tmp_path / "course", "1_slow.ipynb", slow)
     write(tmp_path / "course", "2_bad.ipynb", wait, "1 / 0")
     assert reproduce(tmp_path, "--jobs", 2, "--timeout", 400) == 1 and not survived.exists()
-    assert "2_bad.ipynb failed in cell [4]" in capsys.readouterr().err
+    assert "2_bad.ipynb failed in cell [4]" in capsys.readouterr().err and "died" not in caplog.text
     assert [path.name for path in (tmp_path / "out").rglob("*.ipynb")] == ["2_bad.ipynb"]
 
 

@@ -124,8 +124,7 @@ def test_k_out_of_range(k):
 
 
 @pytest.mark.parametrize("shape", [(9001, 1001), (3, 300_000), (70_000, 3)])
-def test_ranks_over_several_chunks_and_threads(shape, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+def test_ranks_over_several_chunks(shape):
     rng = np.random.default_rng(0)
     scores = rng.integers(3 * shape[1], size=shape).astype(np.float32)
     labels = rng.integers(shape[1], size=shape[0])
@@ -134,3 +133,17 @@ def test_ranks_over_several_chunks_and_threads(shape, monkeypatch):
     scores[-1, -1] = np.nan
     with pytest.raises(ValueError, match=f"NaN in row {shape[0] - 1}"):
         tk.label_ranks(scores, labels)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [3, 2048, 5000])
+def test_ranks_among_neighbouring_floats_of_any_size(dtype, n):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    powers = [*range(limits.minexp - limits.nmant, limits.minexp + 80), 0, limits.maxexp - 1]
+    bits = np.ldexp(dtype(1), powers).astype(dtype).view(f"i{limits.bits // 8}")
+    steps = rng.permuted(np.tile(np.arange(n) - n // 2, (len(bits), 1)), axis=1)
+    scores = np.abs(bits[:, None] + steps).astype(bits.dtype).view(dtype)
+    for signed in (scores, -scores):
+        order = signed.argsort(1, kind="stable")[:, ::-1]
+        for place in (0, n // 2, n - 1):
+            assert (tk.label_ranks(signed, order[:, place].copy()) == place + 1).all()

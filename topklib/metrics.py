@@ -1,9 +1,7 @@
 """Ranks and top-k accuracy. Ties go to the highest index, as in the paper."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +9,8 @@ from topklib import _checks as check
 from topklib._checks import Array
 
 __all__ = ["label_ranks", "topk_accuracy", "topk_labels"]
+
+_BLOCK, _ABOVE = 2048, 4096
 
 
 def _chunks(s: Tensor) -> list[slice]:
@@ -44,23 +44,21 @@ def _ranks_by_definition(s: Tensor, y: Tensor) -> Tensor:
     return 1 + ((s > own) | ((s == own) & later)).sum(1)
 
 
-def _count_above_and_below(s: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _count_above_and_below(s: Tensor, own: Tensor) -> Tensor:
     """(2, N): how many entries of each row are above its `own`, and how many below.
 
-    NumPy compares faster than torch, and counts flags fastest as bits: 64 with one instruction.
+    One sum counts both. Clamping turns each difference into `_ABOVE` units or −1 unit, where a unit
+    is the least normal float. A tie adds nothing, and NaN stays NaN. With at most `_BLOCK` columns
+    the sum is exact. An `own` next to 0 may leave differences too small for this.
     """
-    chunks, n = check.row_chunks(len(s), s.shape[1], check.CHUNK // 2), s.shape[1]
-    flags = np.zeros((2, len(s[chunks[0]]), n + -n % 64), dtype=bool)
-    counts = np.empty((2, len(s)), dtype=np.int64)
-    with np.errstate():  # which also restores the buffer size
-        np.setbufsize(256)  # a buffer that can hold several rows costs a copy of `own`
-        for rows in chunks:
-            part = s[rows]
-            np.greater(part, own[rows], out=flags[0, : len(part), :n])
-            np.less(part, own[rows], out=flags[1, : len(part), :n])
-            bits = np.bitwise_count(np.packbits(flags, bitorder="little").view(np.uint64))
-            counts[:, rows] = bits.reshape(2, flags.shape[1], -1)[:, : len(part)].sum(2)
-    return counts
+    unit, sums = torch.finfo(s.dtype).tiny, s.new_empty(len(s))
+    step = max(1, check.CHUNK * torch.get_num_threads() // s.shape[1])
+    buffer = s.new_empty((min(step, len(s)), s.shape[1]))
+    for part, level, out in zip(s.split(step), own.split(step), sums.split(step)):
+        gaps = torch.sub(part, level, out=buffer[: len(part)])
+        torch.sum(gaps.clamp_(-unit, _ABOVE * unit), 1, out=out)
+    above = (sums.div_(unit) / _ABOVE).ceil_()
+    return torch.stack([above, _ABOVE * above - sums]).double()
 
 
 def _ranks(s: Tensor, y: Tensor) -> Tensor:
@@ -69,18 +67,14 @@ def _ranks(s: Tensor, y: Tensor) -> Tensor:
     if not s.is_cpu or not check.has_values(s):
         check.reject_nan(s)
         return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in _chunks(s)])
-    scores = s.numpy()
-    own = np.take_along_axis(scores, y.numpy()[:, None], 1)
-    threads = min(torch.get_num_threads(), s.numel() // 2**22, len(s))
-    if threads > 1:
-        with ThreadPoolExecutor(threads) as pool:
-            shares = (np.array_split(x, threads) for x in (scores, own))
-            above, below = np.hstack(list(pool.map(_count_above_and_below, *shares)))
-    else:
-        above, below = _count_above_and_below(scores, own)
-    ranks = torch.from_numpy(above + 1)
+    own, limits = s.gather(1, y[:, None]), torch.finfo(s.dtype)
+    counts = torch.zeros((2, len(s)), dtype=torch.float64)
+    for block in s.split(_BLOCK, 1):
+        counts += _count_above_and_below(block, own)
+    ranks = counts[0].nan_to_num().long() + 1
     # A second entry that is neither above nor below the label's is a tie or NaN.
-    unsure = torch.from_numpy(np.flatnonzero(above + below != s.shape[1] - 1))
+    next_to_zero = own[:, 0].abs() < 4 * _ABOVE * limits.tiny / limits.eps
+    unsure = ((counts.sum(0) != s.shape[1] - 1) | next_to_zero).nonzero()[:, 0]
     for rows in unsure.split(_chunks(s)[0].stop):
         part = s[rows]
         if part.isnan().any():

@@ -1,5 +1,6 @@
 """Run notebooks side by side. Their models are small, so more kernels gain more than threads do."""
 
+import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
@@ -29,15 +30,18 @@ def run_all(run: Callable[..., None], paths: Iterable[Path], jobs: int | None) -
                 f"--IPKernelApp.exec_lines={share}",
             ]
 
+    log, silence = logging.getLogger("papermill"), logging.Filter("nothing")
     with ThreadPoolExecutor(jobs) as pool:
         futures = [pool.submit(run, path, kernel_manager_class=Manager) for path in paths]
         try:
             for future in as_completed(futures):
                 future.result()
         finally:
+            log.addFilter(silence)  # it would report each kernel that we stop as dead
             running = [future for future in futures if not future.cancel()]
             while wait(running, timeout=0.1).not_done:  # a kernel may still be starting
                 for manager in managers:
                     process: Any = getattr(manager.provisioner, "process", None)
                     if process:
                         process.kill()
+            log.removeFilter(silence)
