@@ -23,7 +23,7 @@ def _on(device: str) -> Iterator[Result]:
         return (scores.topk(k).indices == labels[:, None]).sum(0).cumsum(0) / len(labels)
 
     torch.testing.assert_close(ours().float(), hits(64)[[k - 1 for k in KS]])
-    took = seconds({"ours": ours, "sum": scores.sum, "topk": lambda: hits(64)}, 15)
+    took = seconds({"ours": ours, "sum": scores.sum, "topk": lambda: hits(64)}, 51)
     yield Result(f"{device}: milliseconds", 1000 * took["ours"])
     yield Result("time over scores.sum()", took["ours"] / took["sum"], at_most=4)
     yield Result("speed-up over one torch.topk, at 64", took["topk"] / took["ours"], at_least=20)

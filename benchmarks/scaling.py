@@ -44,7 +44,7 @@ def _measure(case: str, rows: int) -> tuple[float, float]:
     before = _megabytes("VmRSS")
     output = CASES[case](scores, labels).nbytes / 2**20
     extra = _megabytes("VmHWM") - before - output
-    return seconds({case: lambda: CASES[case](scores, labels)}, 3)[case], max(extra, 0)
+    return seconds({case: lambda: CASES[case](scores, labels)}, 7)[case], max(extra, 0)
 
 
 def _sparse_labels() -> float:
