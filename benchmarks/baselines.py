@@ -47,6 +47,6 @@ def run() -> Iterator[Result]:
         (sets.APS, "aps", 3),
         (sets.RAPS, RAPSConformityScore(), 3),
     ):
-        took = seconds({"ours": partial(ours, method), "theirs": partial(theirs, score)}, 3)
+        took = seconds({"ours": partial(ours, method), "theirs": partial(theirs, score)}, 7)
         yield Result(f"{method.__name__}: seconds", took["ours"])
         yield Result(f"{method.__name__}: speed-up", took["theirs"] / took["ours"], at_least=target)

@@ -24,6 +24,7 @@ class SetPredictor(BaseEstimator):
     classes_: np.ndarray
     threshold_: float
     weights_: dict[str, np.ndarray]
+    _chunk = check.CHUNK
 
     def _fit(self, rows: Rows) -> None:
         raise NotImplementedError
@@ -97,7 +98,7 @@ class SetPredictor(BaseEstimator):
         """Each row's set, as (N, n) booleans."""
         rows = self._rows(scores, features)
         mask, start = np.empty(rows.scores.shape, dtype=bool), 0
-        for part in rows.chunks():
+        for part in rows.chunks(self._chunk):
             mask[start : start + len(part.scores)] = self._mask(part)
             start += len(part.scores)
         return check.like(mask, scores)

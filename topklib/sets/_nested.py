@@ -70,10 +70,10 @@ class Rows(NamedTuple):
             raise ValueError(f"{total} rows are too few to test on {len(test)} and fit on others")
         return np.setdiff1d(np.arange(total), test), test
 
-    def chunks(self) -> list["Rows"]:
+    def chunks(self, entries: int = check.CHUNK) -> list["Rows"]:
         """The rows in pieces of bounded size."""
         width = max(self.scores.shape[1], 128)
-        return [self.take(rows) for rows in check.row_chunks(len(self.scores), width)]
+        return [self.take(rows) for rows in check.row_chunks(len(self.scores), width, entries)]
 
     def ranks(self) -> np.ndarray:
         """The place of each label, from 1."""

@@ -13,7 +13,7 @@ import torch
 from topklib import _checks as check
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
-from topklib.sets.conformal import _rows_needed
+from topklib.sets.conformal import _rows_needed, conformal_threshold
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
 
@@ -68,6 +68,8 @@ class Threshold(_Baseline):
     With `scale_temperature`, a fifth of the rows first fit `temperature_` by maximum likelihood.
     """
 
+    _chunk = 4 * check.CHUNK  # it does so little to each score that the calls themselves count
+
     def __init__(
         self,
         coverage: float | None = None,
@@ -99,14 +101,27 @@ class Threshold(_Baseline):
         """Whether the shortcuts below agree with the levels. Huge logits would round them apart."""
         return self.temperature_ == 1 and np.abs(log_totals).max() < 1e4
 
-    def _label_levels(self, rows: Rows) -> np.ndarray:
+    def _calibrate(self, rows: Rows, coverage: float | None, mean_size: float | None) -> None:
+        """A row's random draw is below `NUDGE`, so only the rows near the quantile need theirs."""
+        if coverage is None:
+            return super()._calibrate(rows, coverage, mean_size)
+        levels = np.concatenate([self._undrawn_levels(part) for part in rows.chunks(self._chunk)])
+        self.n_calibration_, self.threshold_ = len(levels), conformal_threshold(levels, coverage)
+        if math.isfinite(self.threshold_):
+            near = np.flatnonzero(np.abs(levels - self.threshold_) <= 2 * NUDGE)
+            for part in check.row_chunks(len(near), self.n_classes_):
+                levels[near[part]] = self._label_levels(rows.take(near[part]))
+            self.threshold_ = conformal_threshold(levels, coverage)
+
+    def _undrawn_levels(self, rows: Rows) -> np.ndarray:
+        """`_label_levels`, up to the random draws."""
         totals = rows.log_totals()
         if not self._needs_no_sort(totals):
-            return super()._label_levels(rows)
+            return self._label_levels(rows)
         own, places = rows.scores[np.arange(len(totals)), rows.labels], rows.ranks() - 1
         with np.errstate(divide="ignore"):
             logs = (np.log(own, dtype=np.float64) if rows.probabilities else own) - totals
-        levels = NUDGE * (places + rows.uniform(self.seed)) - logs.clip(min=FLOOR)
+        levels = NUDGE * places - logs.clip(min=FLOOR)
         return levels if self.allow_empty else np.where(places, levels, -math.inf)
 
     def _mask(self, rows: Rows) -> np.ndarray:
@@ -117,8 +132,11 @@ class Threshold(_Baseline):
         cuts = totals - self.threshold_ + margins
         low, high = (np.exp(cuts) if rows.probabilities else cuts).astype(rows.scores.dtype)
         mask = rows.scores > high[:, None]
-        # Rows are sorted only if a nudge could decide a label, or if no label passes.
-        unsure = (mask != (rows.scores >= low[:, None])).any(1) | ~mask.any(1)
+        # Rows are sorted only if a nudge could decide a label.
+        unsure = (mask != (rows.scores >= low[:, None])).any(1)
+        if not self.allow_empty:
+            empty = np.flatnonzero(~mask.any(1))
+            mask[empty, -1 - rows.scores[empty, ::-1].argmax(1)] = True
         if unsure.any():
             mask[unsure] = super()._mask(rows.take(unsure))
         return mask
