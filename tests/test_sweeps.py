@@ -16,12 +16,16 @@ from topklib.cli import main
 
 OLD = ROOT / "tests" / "data" / "format-1"
 GRID = "--loss logistic hinge --lam 0.02 0.2 --ks 1,2 1,2,4 --seed 0 1 --epochs 40 --device cpu"
+# A job in a shell's background, as in CI, inherits an ignored SIGINT.
+LAUNCH = """import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("topklib", run_name="__main__", alter_sys=True)"""
 
 
 def start(out, *more):
     command = ["sweep", "--data", OLD / "dataset.npz", *GRID.split(), "--out", out, *more]
     return subprocess.Popen(
-        [sys.executable, "-m", "topklib", *map(str, command)], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", LAUNCH, *map(str, command)], stderr=subprocess.PIPE, text=True
     )
 
 
