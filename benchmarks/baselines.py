@@ -2,30 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.special
 from mapie.classification import SplitConformalClassifier
 from mapie.conformity_scores import RAPSConformityScore
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from benchmarks.measure import Result, seconds
+from tests.given import Given
 from topklib import sets
-
-
-class _Given(ClassifierMixin, BaseEstimator):
-    """A classifier whose input is its probabilities."""
-
-    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_, self.n_features_in_ = np.arange(x.shape[1]), x.shape[1]
-        return self
-
-    def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        return x
-
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return x.argmax(1)
 
 
 def run() -> Iterator[Result]:
@@ -38,7 +24,7 @@ def run() -> Iterator[Result]:
         method(0.9, probabilities=True).fit(fit, y).predict_set(test)
 
     def theirs(score: Any) -> None:
-        model = SplitConformalClassifier(_Given().fit(fit, y), 0.9, score, random_state=0)
+        model = SplitConformalClassifier(Given().fit(fit, y), 0.9, score, random_state=0)
         options = {} if score == "lac" else {"include_last_label": "randomized"}
         model.conformalize(fit, y).predict_set(test, conformity_score_params=options)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import topklib as tk
 from benchmarks.measure import Result
+from topklib.experiments.cardinality import _mean_cost
 from topklib.ui.explorer import _LAMS
 
 
@@ -29,12 +30,9 @@ def run() -> Iterator[Result]:
     ]
     speed_up = (time.perf_counter() - middle) / (middle - start)
 
-    def cost(chosen: np.ndarray, sizes: list[int], lam: float) -> float:
-        costs = tk.cardinality_costs(base.test, data.y_test, sizes, lam)
-        return costs[np.arange(len(chosen)), np.searchsorted(sizes, chosen)].mean()
-
     shared, own = (
-        np.array([cost(k, *cell) for k, cell in zip(chosen, cells)]) for chosen in (together, alone)
+        np.array([_mean_cost(base.test, data.y_test, k, *cell) for k, cell in zip(chosen, cells)])
+        for chosen in (together, alone)
     )
     yield Result("seconds for the grid", middle - start)
     yield Result("speed-up", speed_up, at_least=5)

@@ -5,11 +5,12 @@ import scipy.stats
 import torch
 from mapie.classification import SplitConformalClassifier
 from mapie.conformity_scores import RAPSConformityScore
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import topklib as tk
 from tests.conftest import calibrated
+from tests.given import Given
 from topklib import sets
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
@@ -76,20 +77,6 @@ def test_too_few_rows_are_never_silent():
 def test_the_conformal_rank_is_exact():
     assert sets.conformal_threshold(np.arange(1, 21) / 20, 0.9) == 0.95
     assert sets.conformal_threshold(np.arange(1, 100), 0.55) == 55  # 100 * 0.55 > 55 in floats
-
-
-class Given(ClassifierMixin, BaseEstimator):
-    """A classifier whose features are its probabilities."""
-
-    def fit(self, x, y):
-        self.classes_, self.n_features_in_ = np.arange(x.shape[1]), x.shape[1]
-        return self
-
-    def predict_proba(self, x):
-        return x
-
-    def predict(self, x):
-        return x.argmax(1)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from topklib.course import _notebooks
 from topklib.course._notebooks import NotebookError
 from topklib.course._parallel import run_all
 from topklib.course.settings import Settings
-from topklib.data import load_dataset
+from topklib.data import Dataset, load_dataset
 from topklib.data.datasets import _fingerprint
 from topklib.sets.costs import _choices
 
@@ -45,19 +45,29 @@ def _selected(folder: PathLike | None, only: Sequence[str]) -> list[Path]:
     return [found[check.choice(name, "notebook", found)] for name in names] or list(found.values())
 
 
-def _with_data(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Read every data set now, to fail early, and send multilabel ones to their own parameter."""
+def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any]:
+    """Read every data set now, to fail early, and send multilabel ones to their own parameter.
+
+    The notebooks fall back on `default` if `data` stays unset, so K must then suit that one.
+    """
     routed: dict[str, list[str]] = {}
     names = set()
-    for source in dict.fromkeys(parameters.get("data", []) + parameters.get("multilabel_data", [])):
+
+    def checked(source: str) -> Dataset:
         data = load_dataset(source)
         if data.name in names:
             raise ValueError(f"two data sets are called {data.name!r}: rename one of the files")
         names.add(data.name)
-        routed.setdefault("multilabel_data" if data.multilabel else "data", []).append(source)
         if not data.multilabel:
             with _files.naming(source):
                 _choices(parameters.get("ks"), len(data.classes))
+        return data
+
+    for source in dict.fromkeys(parameters.get("data", []) + parameters.get("multilabel_data", [])):
+        parameter = "multilabel_data" if checked(source).multilabel else "data"
+        routed.setdefault(parameter, []).append(source)
+    if default and "data" not in routed:
+        checked(default)
     return {key: value for key, value in parameters.items() if not key.endswith("data")} | routed
 
 
@@ -105,15 +115,14 @@ def reproduce(
     jobs = None if jobs is None else check.whole(jobs, "jobs", 1)
     sources = {path: _notebooks.read(path) for path in _selected(notebooks, only)}
     declared = {path: _notebooks.parameter_names(source) for path, source in sources.items()}
-    given = _with_data(vars(Settings(**(parameters or {}))))
     known = sorted({name for names in declared.values() for name in names} - {"out"})
+    default = "letter" if notebooks is None and "data" in known else None
+    given = _with_data(vars(Settings(**(parameters or {}))), default)
     for name in given:
         if name not in known:
             raise ValueError(
                 f"no notebook that is run has the parameter {name!r}; they have: {', '.join(known)}"
             )
-    if notebooks is None and "data" in known and "data" not in given:
-        _with_data(given | {"data": ["letter"]})  # K must suit the default data set too
 
     def run(scratch: Path, path: Path, **options: Any) -> None:
         start, target = time.perf_counter(), scratch / "executed" / path.name

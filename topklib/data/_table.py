@@ -182,8 +182,10 @@ def read_table(path: Path, label_column: str | None) -> Table:
     def is_score(j: int) -> bool:
         if header[j] and header[j].casefold() in used:
             return True
-        if _is_id(header[j]) or _OTHER_NAME.fullmatch(_key(header[j])):
-            return j not in whole and not _OTHER_NAME.fullmatch(_key(header[j]))
+        if _OTHER_NAME.fullmatch(_key(header[j])):
+            return False
+        if _is_id(header[j]):
+            return j not in whole
         if numbers[j].isna().all():
             return frame[j].isna().all()  # text is left out, but a blank column is an error
         counts = j in whole and numbers[j].max() > 1 and numbers[j].min() >= 0

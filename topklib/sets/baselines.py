@@ -14,6 +14,7 @@ from topklib import _checks as check
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 from topklib.sets.conformal import _rows_needed, conformal_threshold
+from topklib.sets.costs import _last_argmax
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
 
@@ -136,7 +137,7 @@ class Threshold(_Baseline):
         unsure = (mask != (rows.scores >= low[:, None])).any(1)
         if not self.allow_empty:
             empty = np.flatnonzero(~mask.any(1))
-            mask[empty, -1 - rows.scores[empty, ::-1].argmax(1)] = True
+            mask[empty, _last_argmax(torch.from_numpy(rows.scores[empty])).numpy()] = True
         if unsure.any():
             mask[unsure] = super()._mask(rows.take(unsure))
         return mask
