@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11,<3.14
-  - pytorch-cpu>=2.5 # pytorch-gpu on a machine with CUDA
+  - pytorch-cpu>=2.7 # pytorch-gpu on a machine with CUDA
   - numpy>=2.2
   - scipy>=1.13
   - sympy>=1.14
@@ -13,6 +13,8 @@ dependencies:
   - matplotlib-base>=3.9
   - jupyterlab>=4.2
   - ipywidgets>=8.1
+  - lazy-loader>=0.4
+  - pyarrow
   - pip
   - pip:
       - nbval>=0.11

@@ -1,7 +1,6 @@
-"""Write files whole or not at all, and read archives without running anything in them."""
+"""Read and write the formats, without ever running anything in a file."""
 
-import os
-import uuid
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,25 +11,12 @@ from tokenize import TokenError
 import numpy as np
 import pandas as pd
 
-PathLike = str | os.PathLike
+from topklib._writing import PathLike as PathLike
+from topklib._writing import atomic
+from topklib._writing import replacing as replacing
 
 MAX_BYTES = 16 * 2**30
 """The largest data set or model that is read, after unpacking."""
-
-
-@contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
-    """A temporary path beside `path`, which replaces it if the block ends without an error."""
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield temporary
-        with open(temporary, "rb+") as written:
-            os.fsync(written.fileno())
-        os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str, encoding: str = "utf-8") -> None:
@@ -56,7 +42,8 @@ def naming(path: PathLike) -> Iterator[None]:
 
 def _require_size(size: int, limit: int) -> None:
     if size > limit:
-        raise ValueError(f"it holds {size / 2**30:.1f} GiB, and the limit is {limit / 2**30:g} GiB")
+        held = math.ceil(10 * size / 2**30) / 10
+        raise ValueError(f"it holds {held:.1f} GiB, and the limit is {limit / 2**30:g} GiB")
 
 
 def existing(path: PathLike, limit: int = MAX_BYTES) -> Path:
@@ -88,7 +75,7 @@ def _numpy_errors(kind: str) -> Iterator[None]:
         if "allow_pickle" in str(error):
             raise ValueError(
                 "it holds Python objects, which are never unpickled: save numbers as a numeric "
-                "array and names with .astype(str)"
+                "array and names as np.array(list(names), dtype=str)"
             ) from None
         raise ValueError(f"it is damaged, or not {kind} ({error})") from None
     except MemoryError:

@@ -2,10 +2,6 @@
 
 import copy
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +13,7 @@ from nbformat import NotebookNode
 
 from topklib import _files
 from topklib._files import PathLike
+from topklib._writing import staging as staging
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -157,22 +154,6 @@ def html(notebook: NotebookNode, name: str, **options: Any) -> str:
         cell.metadata["alt"] = f"Figure for: {heading}"
     page, _ = HTMLExporter(**options).from_notebook_node(notebook, {"metadata": {"name": name}})
     return page
-
-
-@contextmanager
-def staging(out: PathLike) -> Iterator[Path]:
-    """A scratch folder whose files move into `out` only if the block succeeds."""
-    target = Path(out).expanduser().absolute()
-    target.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".topklib-", dir=target))
-    try:
-        yield scratch
-        for file in [each for each in scratch.rglob("*") if each.is_file()]:
-            place = target / file.relative_to(scratch)
-            place.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(place)
-    finally:
-        shutil.rmtree(scratch)
 
 
 def forget_scratch(notebook: NotebookNode, name: str) -> None:

@@ -53,6 +53,10 @@ def _sources(value: Any, name: str) -> list[str]:
     return sources
 
 
+def _text(value: Any, name: str) -> str:
+    return ",".join(map(str, value)) if check.is_many(value) else str(value)
+
+
 def _path(value: Any, name: str) -> str:
     return str(Path(str(value)).expanduser().absolute())
 
@@ -69,11 +73,11 @@ _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "coverage": lambda value, name: check.number(_number(value, name), name, 0, 1, strict=True),
     "mean_size": lambda value, name: check.number(_number(value, name), name, 1),
     "probabilities": _flag,
-    "label_column": lambda value, name: str(value),
+    **dict.fromkeys(("label_column", "group_column", "score_columns", "encoding"), _text),
     **dict.fromkeys(("out", "sweep", "file", "labels", "features", "report"), _path),
 }
-_OPTIONAL = {"ks", "coverage", "mean_size", "label_column"} | {
-    n for n, f in _CONVERTERS.items() if f is _path
+_OPTIONAL = {"ks", "coverage", "mean_size"} | {
+    name for name, convert in _CONVERTERS.items() if convert in (_path, _text)
 }
 
 
