@@ -147,3 +147,22 @@ def test_ranks_among_neighbouring_floats_of_any_size(dtype, n):
         order = signed.argsort(1, kind="stable")[:, ::-1]
         for place in (0, n // 2, n - 1):
             assert (tk.label_ranks(signed, order[:, place].copy()) == place + 1).all()
+
+
+def test_integer_labels_index_classes_unless_a_class_is_a_number():
+    scores = [[3, 2, 1], [3, 2, 1]]
+    assert tk.label_ranks(scores, [2, 0], classes=["c", "nan", "a"]).tolist() == [3, 1]
+    assert tk.label_ranks(scores, [2, 0], classes=[2, 1, 0]).tolist() == [1, 3]
+    with pytest.raises(ValueError, match="not among classes"):
+        tk.label_ranks(scores, [2, 0], classes=["2", "b", "0"])
+    with pytest.raises(ValueError, match=r"0\.\.2, but row 0 has 3"):
+        tk.label_ranks(scores, [3, 0], classes=list("abc"))
+
+
+def test_the_columns_of_a_frame_name_the_classes():
+    frame = pd.DataFrame([[3, 2, 1]], columns=["cat", "dog", "fox"])
+    assert tk.label_ranks(frame, ["fox"]).tolist() == tk.label_ranks(frame, [2]).tolist() == [3]
+    assert tk.label_ranks(frame.set_axis(["1", "10", "2"], axis=1), [2]).tolist() == [3]
+    assert tk.label_ranks(pd.DataFrame([[3, 2, 1]]), [2], classes=[2, 1, 0]).tolist() == [1]
+    with pytest.raises(ValueError, match="'fox' is column 0 of scores, but entry 2"):
+        tk.topk_accuracy(frame[["fox", "dog", "cat"]], ["cat"], 1, classes=frame.columns)

@@ -26,7 +26,9 @@ def row_chunks(rows: int, columns: int, entries: int = CHUNK) -> list[slice]:
 
 
 def has_values(x: Tensor) -> bool:
-    """Whether `x` holds numbers, which meta and fake tensors do not."""
+    """Whether the numbers in `x` can be read: not while torch compiles or transforms a function."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return False
     return not (x.is_meta or isinstance(x, FakeTensor))
 
 
@@ -49,7 +51,7 @@ def like(result: Array, given: Array) -> Array:
     """`result` as a tensor on the device of `given` if that is a tensor, and else as NumPy."""
     if not isinstance(given, Tensor):
         return to_numpy(result)
-    result = torch.as_tensor(result)
+    result = result if isinstance(result, Tensor) else torch.as_tensor(result, device="cpu")
     if given.device.type == "mps" and result.dtype == torch.float64:
         result = result.float()
     return result.to(given.device)
@@ -100,12 +102,37 @@ def score_matrix(scores: Array, name: str = "scores", columns: int = 2) -> Tenso
     return s
 
 
-def scores_and_labels(scores: Array, labels: Array, classes: Array = None) -> tuple[Tensor, Tensor]:
+def scores_and_labels(
+    scores: Array, labels: Array, classes: Array = None, validate: bool = True
+) -> tuple[Tensor, Tensor]:
     """The score matrix, with labels as column numbers on the same device."""
     s = as_floats(scores, "scores")
     same_rows(s, "scores", labels, "labels")
-    s = score_matrix(s)
-    return s, label_vector(labels, s.shape[1], classes).to(s.device)
+    s, classes = score_matrix(s), class_names(scores, labels, classes)
+    return s, label_vector(labels, s.shape[1], classes, validate).to(s.device)
+
+
+def class_names(scores: Array, labels: Array, classes: Array = None) -> Array:
+    """`classes`, or a DataFrame's columns if the labels refer to those. The two must agree."""
+    if isinstance(scores, Tensor) or not hasattr(scores, "columns"):
+        return classes
+    columns = list(scores.columns)
+    if classes is None:
+        y = to_numpy(labels)
+        if _are_names(y):
+            return columns
+        # Columns that are called 0, 1, 10, 2 name their labels, whatever their order.
+        numbered = [int(c) for c in map(str, columns) if c.isdecimal()]
+        return numbered if len(numbered) == len(columns) and np.isin(y, numbered).all() else None
+    given = {str(name): j for j, name in enumerate(to_numpy(classes).tolist())}
+    unnamed = columns == list(range(len(columns)))
+    for j, name in enumerate(map(str, columns)):
+        if not unnamed and given.get(name, j) != j:
+            raise ValueError(
+                f"the class {name!r} is column {j} of scores, but entry {given[name]} of classes: "
+                "put the columns in the order of classes, as with scores[list(classes)]"
+            )
+    return classes
 
 
 def same_rows(a: Array, a_name: str, b: Array, b_name: str) -> None:
@@ -154,19 +181,38 @@ def require_probabilities(s: Tensor, name: str = "scores") -> None:
         )
 
 
-def label_vector(labels: Array, n: int | None, classes: Array = None) -> Tensor:
-    """(N,) column numbers, below `n` if that is given."""
+def _are_names(y: np.ndarray) -> bool:
+    return y.dtype.kind in "US" or (y.dtype == object and any(isinstance(v, str) for v in y.flat))
+
+
+def _is_number(name: Any) -> bool:
+    try:
+        return math.isfinite(float(name))
+    except (TypeError, ValueError):
+        return False
+
+
+def label_vector(
+    labels: Array, n: int | None, classes: Array = None, validate: bool = True
+) -> Tensor:
+    """(N,) column numbers, below `n` if that is given.
+
+    Labels are looked up in `classes`, but numbers index it if none of its entries is a number.
+    """
     y = labels if isinstance(labels, Tensor) and classes is None else to_numpy(labels)
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if y.ndim != 1:
         raise ValueError(f"labels must have shape (rows,), not {tuple(y.shape)}")
     if classes is not None:
-        y = _columns_of(to_numpy(y), to_numpy(classes).tolist(), n)
+        names = to_numpy(classes).tolist()
+        y, n = _columns_of(to_numpy(y), names, n), len(names)
     if not isinstance(y, Tensor):
-        if y.dtype.kind in "US" or (y.dtype == object and any(isinstance(v, str) for v in y)):
+        if _are_names(y):
             raise ValueError("labels are names: pass classes=, the name of each score column")
         y = as_floats(y, "labels")
+    if not validate:
+        return y.long()
     if y.is_floating_point() and (row := first(~y.isfinite() | (y != y.round()))) is not None:
         raise ValueError(f"labels must be whole numbers, but row {row} has {float(y[row]):g}")
     y = y.long()
@@ -183,19 +229,47 @@ def _columns_of(labels: np.ndarray, classes: list, n: int | None) -> np.ndarray:
     if n is not None and len(classes) != n:
         raise ValueError(f"classes has {len(classes)} names for {n} score columns")
     names = labels.tolist()
+    if all(isinstance(v, numbers.Real) for v in set(names)) and not any(map(_is_number, classes)):
+        return labels
     found = np.array([column.get(name, -1) for name in names], dtype=np.int64)
     if (row := first(torch.from_numpy(found < 0))) is not None:
         raise ValueError(f"the label {names[row]!r} in row {row} is not among classes")
     return found
 
 
-def feature_matrix(features: Array) -> Tensor:
-    """(N, d) finite float32."""
-    x = as_floats(features, "features").detach().float()
+def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:
+    """(N, d) finite float32. Where that would blur a column: a warning, or float64 if asked."""
+    x = as_floats(features, "features").detach()
     if x.ndim != 2 or 0 in x.shape:
         raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
     require_finite(x, "features")
+    if x.dtype == torch.float32:
+        return x
+    low, high = to_numpy(x.amin(0)), to_numpy(x.amax(0))
+    if not keep_precision:
+        warn_of_rounding(low, high, len(x))
+    elif _blurred(low, high).any():
+        return x
+    x = x.float()
+    require_finite(x, "features", ", once it is rounded to float32")
     return x
+
+
+def _blurred(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether float32 has under a hundred values for a column, as it has for time stamps."""
+    size, spread = np.maximum(abs(low), abs(high)), high - low
+    exact = (size <= 2**24) & (low % 1 == 0) & (high % 1 == 0)
+    return (spread > 1e-13 * size) & (spread < 1e-5 * size) & ~exact
+
+
+def warn_of_rounding(low: np.ndarray, high: np.ndarray, rows: int) -> None:
+    """Say so if float32 blurs a column with these ends. Two or three rows are close by chance."""
+    for j in np.flatnonzero(_blurred(low, high) & (rows > 3))[:1]:
+        warnings.warn(
+            f"feature {j} runs from {low[j]:.15g} to {high[j]:.15g}, and loses its precision in "
+            "float32: subtract a typical value from it",
+            stacklevel=3,
+        )
 
 
 def _is_whole(value: Any) -> bool:
