@@ -1,22 +1,24 @@
-"""The `topklib` command."""
+"""The `topklib` command. Each command imports what it needs, so that `--help` is quick."""
 
 import argparse
+import io
 import json
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from topklib import course
 from topklib._version import __version__
-from topklib.experiments import RECIPES, sweep
 
 __all__ = ["main"]
 
 
 def _reproduce(args: argparse.Namespace) -> None:
+    from topklib import course
+
     parameters = dict(args.parameter)
     for name in ("data", "full", "lam", "ks", "loss", "seed", "device"):
         if getattr(args, name) is not None:
@@ -36,18 +38,27 @@ def _reproduce(args: argparse.Namespace) -> None:
     )
 
 
+def _folder_and_options(words: list[str]) -> tuple[str, list[str]]:
+    """The folder is the first word that is neither one of JupyterLab's options nor its value."""
+    from jupyterlab.labapp import LabApp
+
+    flags = {"", *LabApp.flags}
+    for i, (before, word) in enumerate(zip(["", *words], words)):
+        is_value = before.startswith("-") and "=" not in before and before.lstrip("-") not in flags
+        if not (is_value or word.startswith("-")):
+            return word, words[:i] + words[i + 1 :]
+    return "notebooks", words
+
+
 def _lab(args: argparse.Namespace) -> None:
-    if course.copy_notebooks(args.folder):
-        print(f"Copied the course to {args.folder}.", flush=True)
+    from topklib import course
+
+    folder, options = _folder_and_options(args.jupyter)
+    folder = os.path.expanduser(folder)
+    if course.copy_notebooks(folder):
+        print(f"Copied the course to {folder}.", flush=True)
     as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [
-        sys.executable,
-        "-m",
-        "jupyterlab",
-        os.path.abspath(args.folder),
-        *as_root,
-        *args.jupyter,
-    ]
+    command = [sys.executable, "-m", "jupyterlab", os.path.abspath(folder), *as_root, *options]
     if os.name == "posix":
         os.execv(sys.executable, command)
     raise SystemExit(subprocess.call(command))
@@ -55,13 +66,15 @@ def _lab(args: argparse.Namespace) -> None:
 
 def _options(args: argparse.Namespace, *omitted: str) -> dict[str, Any]:
     """The arguments that were given or have a default, under their own names."""
-    skip = ("run", "jupyter", *omitted)
+    skip = ("run", *omitted)
     return {
         name: value for name, value in vars(args).items() if name not in skip and value is not None
     }
 
 
 def _report(args: argparse.Namespace) -> None:
+    from topklib import course
+
     summary = course.report(**_options(args, "json"))
     for note in summary["notes"]:
         print(f"warning: {note}", file=sys.stderr)
@@ -86,9 +99,24 @@ def _features(args: argparse.Namespace) -> None:
 
 
 def _sweep(args: argparse.Namespace) -> None:
+    from topklib import course
+    from topklib.experiments import sweep
+
     args.choices = [course.Settings(ks=ks).ks for ks in args.choices or [None]]
     table = sweep(**_options(args))
     print(f"Wrote {len(table)} lines to {Path(args.out, 'sweep.csv')}.")
+
+
+def _refresh(args: argparse.Namespace) -> None:
+    from topklib import course
+
+    course.refresh(**_options(args))
+
+
+def _export(args: argparse.Namespace) -> None:
+    from topklib import course
+
+    course.export(**_options(args))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -109,7 +137,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--data", action="append", metavar="NAME_OR_FILE", help="a data set; may be repeated")
     add("--full", action="store_true", default=None, help="more seeds and epochs")
     add("--out", default="results", metavar="DIR", help="default: results")
-    add("--lam", help="λ, the price of a set's size (0.05)")
+    add("--lam", help="lambda, the price of a set's size (0.05)")
     add("--ks", help="K, such as 1,2,4 (doubling up to 64)")
     add("--loss", help="the selector's loss (logistic)")
     add("--seed", help="the first seed (0)")
@@ -179,7 +207,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--batch-size", type=int, help="images at once (64)")
     add("--workers", type=int, help="processes that decode images (0)")
 
-    add = command("sweep", _sweep, "train selectors for data × loss × λ × K × seed").add_argument
+    add = command(
+        "sweep", _sweep, "train selectors for data × loss × lambda × K × seed"
+    ).add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add("--data", **many, metavar="NAME_OR_FILE", help="default: letter")
     add("--loss", **many, dest="losses", metavar="LOSS", help="default: logistic")
@@ -192,7 +222,13 @@ def _parser() -> argparse.ArgumentParser:
         help="sets such as 1,2 1,2,4 (doubling up to 64)",
     )
     add("--seed", **many, dest="seeds", metavar="SEED", type=int, help="default: 0")
-    add("--recipe", **many, dest="recipes", choices=RECIPES, help="default: scores")
+    add(
+        "--recipe",
+        **many,
+        dest="recipes",
+        metavar="RECIPE",
+        help="literal, features or scores (the default)",
+    )
     add("--epochs", type=int, help="of each selector")
     add("--jobs", type=int, help="local processes (one for each core, up to 8)")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (needs the cluster extra)")
@@ -200,29 +236,32 @@ def _parser() -> argparse.ArgumentParser:
 
     only = {"action": "append", "default": [], "metavar": "NOTEBOOK"}
     add = command(
-        "refresh",
-        lambda a: course.refresh(**_options(a)),
-        "run notebooks and store their outputs in them",
-        False,
+        "refresh", _refresh, "run notebooks and store their outputs in them", False
     ).add_argument
     add("folder", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks")
     add("--only", **only, help="may be repeated")
 
-    add = command(
-        "export", lambda a: course.export(**_options(a)), "write the course as static HTML", False
-    ).add_argument
+    add = command("export", _export, "write the course as static HTML", False).add_argument
     add("--out", default="site", metavar="DIR", help="default: site")
     add("--notebooks", metavar="DIR", help="export your own copy of the notebooks")
     return parser
 
 
+def _plain_warning(message: Warning | str, *where: Any, **more: Any) -> str:
+    return f"warning: {message}\n"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0, 1 after an error, or 130 after an interruption."""
-    parser = _parser()
-    args, rest = parser.parse_known_args(argv)
-    args.jupyter = rest
-    if rest and args.run is not _lab:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, in any encoding
+    parser, words = _parser(), list(sys.argv[1:] if argv is None else argv)
+    args, rest = parser.parse_known_args(words)
+    if args.run is _lab:
+        args.jupyter = words[words.index("lab") + 1 :]
+    elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
     try:
         args.run(args)
     except (ValueError, TypeError, OSError, ImportError, RuntimeError) as error:
@@ -231,4 +270,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("topklib: interrupted; what was saved before is whole", file=sys.stderr)
         return 130
+    finally:
+        warnings.formatwarning = usual
     return 0
