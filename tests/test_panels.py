@@ -1,3 +1,5 @@
+import gc
+import weakref
 from itertools import product
 
 import ipywidgets
@@ -79,3 +81,14 @@ def test_the_explorer_follows_any_lambda_and_k_without_training(monkeypatch):
     assert "&lt;b&gt;x" in panel.children[2].value and "<b>" not in panel.children[2].value
     panel.set(any_ks="9")
     assert "from 1 to 8" in panel.children[2].value
+
+
+@pytest.mark.parametrize("name", ["gap", "explorer"])
+def test_a_closed_panel_leaves_nothing_behind(name):
+    before = set(ipywidgets.widgets.widget._instances)
+    panel = PANELS[name]()
+    figure = weakref.ref(panel._canvas.figure)
+    panel.close()
+    panel.close()
+    gc.collect()
+    assert figure() is None and set(ipywidgets.widgets.widget._instances) == before

@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 
 from topklib import _checks as check
 from topklib.data import Dataset
+from topklib.experiments._labels import label
 from topklib.losses import Loss, get_loss
 from topklib.metrics import label_ranks
 from topklib.sets import CardinalitySelector, cardinality_costs, fixed_k_size
@@ -61,6 +62,7 @@ class Experiment:
         self._bases: dict[int, BaseScores] = {}
         self._thresholds: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._trials: dict[tuple, dict[str, Any]] = {}
+        self._labels: dict[Loss, str] = {}
 
     def base(self, seed: int) -> BaseScores:
         """The scores of the linear base that is trained with `seed`."""
@@ -149,7 +151,7 @@ class Experiment:
             self._trials[key] = {
                 "data": data.name,
                 "recipe": recipe,
-                "loss": get_loss(loss).name,
+                "loss": label(get_loss(loss), self._labels),
                 "lam": float(lam),
                 "ks": " ".join(map(str, ks)),
                 "shift": bool(shift),
@@ -174,7 +176,8 @@ class Experiment:
         """A tidy table of all combinations, for each seed. `grow` takes every prefix of K.
 
         `fixed_size` and `threshold_size` are the baselines' sizes at the selector's `coverage`.
-        `cost` is the normalised test cost, and `counts` says how many test rows got each k.
+        `cost` is the normalised test cost, and `counts` says how many test rows got each k. A
+        loss whose α or ρ is not the default has a label of its own, such as "gce(alpha=0.5)".
         """
         choices = [self.ks[: i + 1] for i in range(len(self.ks))] if grow else [self.ks]
         losses, lams = (
@@ -195,7 +198,8 @@ def against_the_paper(experiments: Sequence[Experiment], by_lambda: pd.DataFrame
     """The paper's claimed size, as a share of fixed top-k's, beside that of a sweep of λ.
 
     Measured sizes are interpolated between the values of λ, and missing outside their range. A
-    data set that the paper did not use is compared at 95%.
+    data set that the paper did not use is compared at 95%. Each recipe has a column, and so has
+    each loss, K and kind of weights if the sweep holds several.
     """
     lines: dict[str, dict[str, Any]] = {
         name: {"coverage": coverage, "claimed": share, "run": False}
@@ -209,8 +213,11 @@ def against_the_paper(experiments: Sequence[Experiment], by_lambda: pd.DataFrame
         )
         fixed, threshold = sizes.mean()
         line |= {"run": True, "fixed_size": fixed, "threshold": threshold / fixed}
-        for recipe, runs in by_lambda[by_lambda.data == name].groupby("recipe"):
+        own = by_lambda[by_lambda.data == name]
+        varied = [c for c in ("loss", "ks", "shift") if c in own and own[c].nunique() > 1]
+        for (recipe, *values), runs in own.groupby(["recipe", *varied]):
             means = runs.groupby("lam")[["coverage", "mean_size"]].mean().sort_values("coverage")
             size = np.interp(line["coverage"], means.coverage, means.mean_size, np.nan, np.nan)
-            line[str(recipe)] = size / fixed
+            settings = (f"{column} {value}" for column, value in zip(varied, values))
+            line[", ".join([recipe, *settings])] = size / fixed
     return pd.DataFrame.from_dict(lines, orient="index").rename_axis("data")

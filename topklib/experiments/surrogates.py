@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from tqdm.auto import tqdm
 from topklib import _loop
 from topklib._checks import Array
 from topklib.data import Dataset
+from topklib.experiments._labels import label
 from topklib.losses import Loss, get_loss
 from topklib.metrics import topk_accuracy
 from topklib.multilabel import REDUCTIONS, train_multilabel
@@ -31,18 +33,20 @@ def compare_losses(
     lr: float = 1e-3,
     device: str = "auto",
     seed: int = 0,
+    progress: bool = True,
 ) -> pd.DataFrame:
-    """The top-k test accuracy of a linear model for each loss, with 95% intervals."""
-    tables, rows = [], len(data.y_test)
-    for loss in map(get_loss, losses):
-        classes = range(len(data.classes))
-        model = train(
-            data.x_train, data.y_train, loss, None, epochs, device, seed, classes=classes, lr=lr
-        )
+    """The top-k test accuracy of a linear model for each loss, with 95% intervals.
+
+    A loss whose α or ρ is not the default has a label of its own, such as "gce(alpha=0.5)".
+    """
+    tables, rows, labels = [], len(data.y_test), dict[Loss, str]()
+    options: dict[str, Any] = {"classes": range(len(data.classes)), "lr": lr, "progress": progress}
+    for loss in dict.fromkeys(map(get_loss, losses)):
+        model = train(data.x_train, data.y_train, loss, None, epochs, device, seed, **options)
         accuracy = np.asarray(topk_accuracy(predict_scores(model, data.x_test), data.y_test, ks))
         low, high = _share_interval((accuracy * rows).round(), rows)
-        columns = {"loss": loss.name, "k": ks, "accuracy": accuracy, "low": low, "high": high}
-        tables.append(pd.DataFrame(columns))
+        columns = {"k": ks, "accuracy": accuracy, "low": low, "high": high}
+        tables.append(pd.DataFrame({"loss": label(loss, labels), **columns}))
     return pd.concat(tables, ignore_index=True)
 
 

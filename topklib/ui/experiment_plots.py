@@ -40,6 +40,22 @@ def _by_data(
         yield axes, name, rows
 
 
+def _series(
+    table: pd.DataFrame, rows: pd.DataFrame, along: str = ""
+) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+    """The runs among `rows` that share every setting but `along`, each with its look."""
+    settings = [c for c in ("loss", "lam", "ks", "shift") if c != along and c in table]
+    varied = [c for c in settings if table.groupby("data")[c].nunique().max() > 1]
+    groups = rows.groupby(["recipe", *varied], sort=False)
+    for (key, runs), other in zip(groups, cycle(style.MARKERS)):
+        colour, marker, label = _RECIPES[key[0]]
+        if varied:
+            colour = style.loss_colour(runs.loss.iloc[0]) if "loss" in varied else colour
+            marker = other
+            label = ", ".join([key[0], *(f"{c} {v}" for c, v in zip(varied, key[1:]))])
+        yield runs, {"color": colour, "marker": marker, "label": style.literal(label)}
+
+
 def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, **look: Any) -> None:
     spread = runs.groupby(along, sort=False)[["mean_size", "coverage"]].agg(["min", "mean", "max"])
     x, y = spread["mean_size"], spread["coverage"]
@@ -59,11 +75,6 @@ def plot_accuracy_cardinality(
     figure, panels = style.panels(
         table.data.nunique(), height=4 if table.data.nunique() < 3 else 3.5
     )
-    varied = [
-        c
-        for c in ("loss", "lam", "ks")
-        if c != along and table.groupby("data")[c].nunique().max() > 1
-    ]
     for axes, name, rows in _by_data(panels, table):
         curves = rows if baselines is None else baselines[baselines.data == name]
         for column, look in (("fixed_size", FIXED), ("threshold_size", THRESHOLD)):
@@ -72,17 +83,8 @@ def plot_accuracy_cardinality(
             axes.fill_betweenx(
                 sizes.index, sizes["min"], sizes["max"], color=look["color"], alpha=0.2, linewidth=0
             )
-        for (key, runs), other in zip(
-            rows.groupby(["recipe", *varied], sort=False), cycle(style.MARKERS)
-        ):
-            colour, marker, label = _RECIPES[key[0]]
-            if varied:
-                colour = style.loss_colour(runs.loss.iloc[0]) if "loss" in varied else colour
-                marker, label = (
-                    other,
-                    ", ".join([key[0], *(f"{c} {v}" for c, v in zip(varied, key[1:]))]),
-                )
-            _draw_runs(axes, runs, along, color=colour, marker=marker, label=style.literal(label))
+        for runs, look in _series(table, rows, along):
+            _draw_runs(axes, runs, along, **look)
         style.size_axis(axes)
         right = 1.25 * max(rows.mean_size.max(), rows.fixed_size.max(), 2)
         axes.set(ylabel="test accuracy", xlim=(0.95, right), ylim=(None, 1.005))
@@ -92,15 +94,25 @@ def plot_accuracy_cardinality(
 
 @style.styled
 def plot_chosen_k(table: pd.DataFrame) -> Figure:
-    """How often each recipe chooses each k. The table must have one K for each data set."""
+    """How often each selector chooses each k. Only the seeds are pooled."""
     figure, panels = style.panels(table.data.nunique(), height=3.2)
     for axes, _, rows in _by_data(panels, table):
-        ks, width = rows.ks.iloc[0].split(), 0.8 / rows.recipe.nunique()
-        for i, (recipe, runs) in enumerate(rows.groupby("recipe", sort=False)):
+        ks = sorted({k for line in rows.ks for k in line.split()}, key=int)
+        series = list(_series(table, rows))
+        width, colours = 0.8 / len(series), [look["color"] for _, look in series]
+        for i, (runs, look) in enumerate(series):
             counts = np.array([line.split() for line in runs.counts], dtype=float).sum(0)
-            places = np.arange(len(ks)) - 0.4 + (i + 0.5) * width
-            colour, _, label = _RECIPES[recipe]
-            axes.bar(places, counts / counts.sum(), width, color=colour, label=label)
+            places = np.array([ks.index(k) for k in runs.ks.iloc[0].split()])
+            axes.bar(
+                places - 0.4 + (i + 0.5) * width,
+                counts / counts.sum(),
+                width,
+                color=colours[i],
+                hatch="//" * colours[:i].count(colours[i]),
+                edgecolor="white",
+                linewidth=0,
+                label=look["label"],
+            )
         axes.set_xticks(range(len(ks)), ks)
         axes.set(xlabel="chosen k", ylabel="share of test rows")
     style.legend_below(figure, 2 if len(panels) == 1 else 3)

@@ -1,7 +1,7 @@
 """Controls above a picture that redraws only what moves."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -18,6 +18,14 @@ _TEXT = '<div style="font-size: 15px; line-height: 1.5">{}</div>'
 
 Update = Callable[..., tuple[dict[str, Any], list[str]]]
 """Moves the artists for the controls' values. Returns the numbers shown, and lines of text."""
+
+
+def _parts(widget: ipywidgets.Widget) -> Iterator[ipywidgets.Widget]:
+    """The widgets inside one. ipywidgets keeps each of them alive until it is closed itself."""
+    yield from (getattr(widget, name) for name in ("layout", "style") if widget.has_trait(name))
+    for child in getattr(widget, "children", ()):
+        yield child
+        yield from _parts(child)
 
 
 class Panel(ipywidgets.VBox):
@@ -62,6 +70,17 @@ class Panel(ipywidgets.VBox):
         # JPEG takes a fifth of the time of the fastest PNG.
         self._picture.value = self._encoded(format="jpeg", quality=92, subsampling=0)
         self._text.value = _TEXT.format("<br>".join(map(escape, lines)))
+
+    def close(self) -> None:
+        """Close the panel with its controls, and let go of its figure and its data."""
+        if self.comm is not None:
+            for widget in _parts(self):
+                widget.close()
+            for control in self.controls.values():
+                control.unobserve_all("value")
+            self._picture.value = b""
+            del self._moving, self._update, self._canvas, self._background
+        super().close()
 
     def set(self, **values: Any) -> dict[str, Any]:
         """Move controls as a reader would, and return the new numbers."""

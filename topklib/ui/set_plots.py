@@ -1,4 +1,4 @@
-"""Figures of prediction sets."""
+"""Figures of prediction sets. With `narrow`, each is readable at the width of a phone."""
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ _DASHES = ("-", "--", ":", "-.", (0, (5, 1)), "-", (0, (1, 1)))
 
 
 @style.styled
-def plot_comparison(comparison: Comparison) -> Figure:
+def plot_comparison(comparison: Comparison, *, narrow: bool = False) -> Figure:
     """Each method's coverage against its mean size; a dot marks where its calibration put it."""
-    figure, (axes,) = style.panels(height=4.4)
+    figure, (axes,) = style.panels(height=5.2 if narrow else 4.4, narrow=narrow)
     frontier, table = comparison.frontier, comparison.table
     frontier = frontier[frontier.index <= 1 - (1 - comparison.matched_coverage) / 8]
     for name, colour, dashes in zip(frontier, _COLOURS, _DASHES):
@@ -25,14 +25,16 @@ def plot_comparison(comparison: Comparison) -> Figure:
     axes.axhline(comparison.matched_coverage, color=style.GREY, linewidth=1)
     style.size_axis(axes, "mean set size")
     axes.set_ylabel("test coverage")
-    style.legend_below(figure, 2)
+    style.legend_below(figure, 1 if narrow else 2)
     return figure
 
 
 @style.styled
-def plot_evaluation(evaluation: SetEvaluation) -> Figure:
+def plot_evaluation(evaluation: SetEvaluation, *, title: str = "", narrow: bool = False) -> Figure:
     """The histogram of sizes, and the coverage by size and by class with 95% intervals."""
-    figure, (sizes, by_size, by_class) = style.panels(3, 3, 3.2)
+    figure, (sizes, by_size, by_class) = style.panels(3, 3, 2.1 if narrow else 3.2, narrow)
+    if title:
+        figure.suptitle(style.literal(title))
     table = evaluation.by_size
     sizes.bar(table.index, table.rows / table.rows.sum(), color=style.BLUE)
     sizes.set(xlabel="set size", ylabel="share of rows")
@@ -47,17 +49,20 @@ def plot_evaluation(evaluation: SetEvaluation) -> Figure:
     by_size.set(xlabel="set size", ylabel="coverage")
     by_class.set(xlabel="classes, worst first", ylabel="coverage", xticks=[])
     for axes in (sizes, by_size):
-        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
     by_class.legend(loc="lower right")
     return figure
 
 
 @style.styled
-def plot_explanation(explanation: pd.DataFrame) -> Figure:
-    """The table of `AdaptiveTopK.explain`, up to a few labels past the end of the set."""
+def plot_explanation(explanation: pd.DataFrame, *, narrow: bool = False) -> Figure:
+    """The table of `AdaptiveTopK.explain`, up to a few labels past the end of the set.
+
+    Ranks stand in for names that are too many, that no font can draw, or that only differ late.
+    """
     k = int(explanation["in set"].sum())
     rows = explanation.iloc[: max(8, k + 3)]
-    figure, (axes,) = style.panels(height=3.4)
+    figure, (axes,) = style.panels(height=4 if narrow else 3.4, narrow=narrow)
     axes.axvspan(0.5, k + 0.5, color=style.BLUE, alpha=0.12, linewidth=0, label="the set")
     axes.bar(rows.index, rows.estimated, 0.6, color=style.BLUE, label="estimate")
     axes.plot(rows.index, rows["from scores"], "o", color=style.ORANGE, label="your softmax")
@@ -72,18 +77,20 @@ def plot_explanation(explanation: pd.DataFrame) -> Figure:
     )
     price = max(min(float(rows.price.iloc[0]), 1), 1e-6)
     axes.axhline(price, color=style.RED, linestyle="--", label="price")
-    if len(rows) <= 20:
-        names = [style.literal(str(name)[:16]) for name in rows.label]
-        slanted = max(map(len, names)) > 3
-        axes.set_xticks(
-            rows.index, names, rotation=35 * slanted, ha="right" if slanted else "center"
-        )
+    names = [name if len(name) <= 16 else f"{name[:15]}…" for name in map(str, rows.label)]
+    named = len(set(names)) == len(rows) <= (12 if narrow else 20)
+    if named := named and style.drawable("".join(names)):
+        slanted = max(map(len, names)) > (2 if narrow else 3)
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        axes.set_xticks(rows.index, map(style.literal, names), **slant)
+    else:
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(
         yscale="log",
         ylim=(price / 1000, 1.5),
-        xlabel="labels in your order",
+        xlabel="labels in your order" if named else "rank in your order",
         ylabel="probability",
     )
-    axes.set_title(f"k = {k}")
-    style.legend_below(figure, 5)
+    axes.set_title(f"AdaptiveTopK: k = {k}")
+    style.legend_below(figure, 3 if narrow else 5)
     return figure

@@ -1,13 +1,19 @@
 """One look for all figures: large type, and colours that colour-blind readers can tell apart."""
 
 import io
-from collections.abc import Callable
-from functools import wraps
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 import matplotlib.figure
+from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from topklib.losses import LOSSES
@@ -45,6 +51,14 @@ _R = TypeVar("_R")
 class _Figure(matplotlib.figure.Figure):
     """Shows itself in a notebook, without pyplot and its global state."""
 
+    def draw(self, renderer: Any) -> None:
+        """Draw, with further fonts for the characters that a text's own font lacks."""
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                further = filter(None, map(_font_with, text.get_text()))
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *further])))
+        super().draw(renderer)
+
     def _repr_png_(self) -> bytes:
         picture = io.BytesIO()
         self.savefig(picture, format="png")
@@ -66,13 +80,16 @@ def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def panels(
-    count: int = 1, columns: int = 2, height: float = 3.9, **shared: Any
+    count: int = 1, columns: int = 2, height: float = 3.9, narrow: bool = False, **shared: Any
 ) -> tuple[matplotlib.figure.Figure, list[Axes]]:
-    """A figure with `count` axes, in rows of at most `columns`."""
-    columns = min(columns, count)
+    """A figure with `count` axes, in rows of at most `columns`.
+
+    A `narrow` one has one column, and its type stays readable at the width of a phone.
+    """
+    columns = 1 if narrow else min(columns, count)
     rows = -(-count // columns)
-    width = 7.5 if count == 1 else 10.5
-    figure = _Figure((width, height * rows + 0.4), dpi=90, layout="constrained")
+    width, dpi = (4.6, 160) if narrow else (7.5 if count == 1 else 10.5, 90)
+    figure = _Figure((width, height * rows + 0.4), dpi=dpi, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
@@ -90,18 +107,62 @@ def legend_below(figure: matplotlib.figure.Figure, columns: int = 3) -> None:
 
 
 def loss_colour(name: str) -> str:
-    """The colour that a loss has in every figure; black for a user's own."""
-    return dict(zip(LOSSES, _MUTED)).get(name, BLACK)
+    """The colour that a loss has in every figure, whatever its α or ρ; black for a user's own."""
+    return dict(zip(LOSSES, _MUTED)).get(name.partition("(")[0], BLACK)
 
 
 def loss_title(name: str) -> str:
-    """A loss's name for readers."""
-    return LOSSES[name].title if name in LOSSES else literal(name)
+    """A loss's name, or its label in a table, for readers.
+
+    >>> loss_title("gce(alpha=0.5)")
+    'GCE (α = 0.5)'
+    """
+    loss, bracket, values = name.partition("(")
+    if loss not in LOSSES:
+        return literal(name)
+    values = values.replace("alpha=", "α = ").replace("rho=", "ρ = ")
+    return literal(f"{LOSSES[loss].title} {bracket}{values}".rstrip())
+
+
+@cache
+def _font_with(character: str) -> str | None:
+    """The family of an installed font that has the character."""
+    plain = [f for f in font_manager.fontManager.ttflist if (f.style, f.weight) == ("normal", 400)]
+    for font in sorted(
+        plain, key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.name)
+    ):
+        # The Last Resort font has a box for every character.
+        usable = not re.match(r"\.?Last ?Resort", font.name) and os.path.exists(font.fname)
+        if usable and font_manager.get_font(font.fname).get_char_index(ord(character)):
+            return font.name
+    return None
+
+
+def drawable(text: str) -> bool:
+    """Whether a figure can show the text. Before 3.11, matplotlib neither joins nor reorders."""
+    shaped = any(unicodedata.bidirectional(c) in ("R", "AL", "NSM") for c in text)
+    if shaped and matplotlib.__version_info__ < (3, 11):
+        return False
+    return all(_font_with(c) for c in text if not c.isascii())
 
 
 def literal(text: object) -> str:
-    """Users' text, kept from being read as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Users' text, kept from being read as mathematics. Code points stand in for missing fonts."""
+    plain = " ".join(str(text).split())
+    shown = plain if drawable(plain) else plain.encode("ascii", "backslashreplace").decode()
+    return shown.replace("$", r"\$")
+
+
+def listed(names: Iterable[object]) -> str:
+    """Class names between commas, in quotes where one could be taken for two.
+
+    >>> print(listed(["cat", "tench, Tinca tinca", 7]))
+    cat, "tench, Tinca tinca", 7
+    """
+    return ", ".join(
+        json.dumps(name, ensure_ascii=False) if re.search(r'[,，、"{}]', name) else name
+        for name in map(str, names)
+    )
 
 
 def size_axis(axes: Axes, label: str = "mean cardinality") -> None:

@@ -1,0 +1,132 @@
+"""The functions behind the headline figures, against values that are worked out another way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.special
+import scipy.stats
+import sympy
+from sklearn.metrics import top_k_accuracy_score
+
+import topklib as tk
+from tests.conftest import calibrated
+from topklib import experiments, ui
+from topklib.training import BaseScores
+from topklib.ui import style
+
+# The label is always class 0. Its ranks are 1, 1, 2 and 3.
+BY_HAND = [[0.7, 0.2, 0.1], [0.45, 0.4, 0.15], [0.3, 0.65, 0.05], [0.12, 0.53, 0.35]]
+LOSSES = ["gce", tk.get_loss("gce", alpha=0.2)]
+
+
+@pytest.fixture
+def data(blobs):
+    return tk.load_dataset(blobs)
+
+
+def with_base(data, monkeypatch, fitted, test, **changes):
+    """An experiment whose base has these scores."""
+    base = BaseScores(fitted, fitted, test)
+    monkeypatch.setattr("topklib.experiments.cardinality.base_scores", lambda *a, **k: base)
+    classes = np.arange(test.shape[1])
+    return experiments.Experiment(replace(data, classes=classes, **changes), epochs=30)
+
+
+def test_baseline_sizes_by_hand(data, monkeypatch):
+    study = with_base(data, monkeypatch, None, np.log(BY_HAND), y_test=np.zeros(4, int))
+    sizes = study.baseline_sizes([0.5, 0.625, 0.75, 1], 0)
+    assert sizes["fixed_size"] == pytest.approx([1, 1.5, 2, 3])
+    # At least 0.3 keeps 1 + 2 + 2 + 2 labels, and at least 0.12 keeps 2 + 3 + 2 + 3.
+    assert sizes["threshold_size"] == pytest.approx([1, 1.375, 1.75, 2.5])
+
+
+def test_baseline_sizes_against_counting(data):
+    study = experiments.Experiment(data, [3])
+    p, y = scipy.special.softmax(study.base(3).test.astype(float), 1), data.y_test
+    for cut in np.sort(p[np.arange(len(y)), y])[[3, 10, 30]]:
+        kept = (p >= cut) | (p == p.max(1, keepdims=True))
+        sizes = study.baseline_sizes(kept[np.arange(len(y)), y].mean(), 3)
+        assert sizes["threshold_size"] == pytest.approx(kept.sum(1).mean())
+    fixed = study.baseline_sizes(top_k_accuracy_score(y, p, k=2), 3)["fixed_size"]
+    assert fixed == pytest.approx(2, abs=1e-4)
+
+
+def test_against_the_paper_by_hand(data, monkeypatch):
+    study = with_base(data, monkeypatch, None, np.log(BY_HAND), y_test=np.zeros(4, int))
+    study.data = replace(study.data, name="cifar10")
+    runs = [
+        ("cifar10", "scores", 0.1, 0.94, 1.0),
+        ("cifar10", "scores", 0.1, 0.96, 1.4),
+        ("cifar10", "scores", 0.01, 0.99, 2.0),
+        ("cifar10", "features", 0.1, 0.90, 1.0),
+        ("cifar10", "features", 0.01, 0.97, 1.5),
+        ("other", "scores", 0.1, 0.98, 9.0),
+    ]
+    sweep = pd.DataFrame(runs, columns=["data", "recipe", "lam", "coverage", "mean_size"])
+    table = experiments.against_the_paper([study], sweep)
+    line = table.loc["cifar10"]
+    # 98% is 0.92 of the way from 75% to 100%, and 0.75 of the way from 95% to 99%.
+    assert line.fixed_size == pytest.approx(2.92)
+    assert line.threshold == pytest.approx((1.75 + 0.92 * 0.75) / 2.92)
+    assert line.scores == pytest.approx((1.2 + 0.75 * 0.8) / 2.92)
+    assert np.isnan(line.features)
+    assert table.run.tolist() == [True, False, False, False]
+    assert table.coverage.tolist() == [0.98, 0.98, 0.98, 0.95]
+    assert table.claimed.tolist() == [1 / 2, 1 / 2, 1 / 2, 2 / 3]
+
+    two = pd.concat([sweep.assign(loss="a"), sweep.assign(loss="b", mean_size=sweep.mean_size / 2)])
+    split = experiments.against_the_paper([study], two).loc["cifar10"]
+    assert split["scores, loss a"] == pytest.approx(line.scores)
+    assert split["scores, loss b"] == pytest.approx(line.scores / 2)
+
+
+@pytest.mark.parametrize("informative", ["features", "scores"])
+def test_the_best_recipe_reads_what_tells_the_misses(informative, data, monkeypatch):
+    rng = np.random.default_rng(0)
+    hard, noise = rng.random(600) < 0.5, rng.random(600) < 0.5
+    in_features, in_scores = (hard, noise) if informative == "features" else (noise, hard)
+    scores = np.where(in_scores[:, None], [0.4, 0.3, 0.2, 0.1, 0], [9, 3, 2, 1, 0])
+    rows = {"x_train": in_features[:, None].astype(np.float32), "y_train": 3 * hard}
+    study = with_base(data, monkeypatch, scores, scores, **rows, x_test=None, y_test=None)
+    assert study.best_recipe() == informative
+
+
+def test_a_trial_measures_its_selector_on_the_test_rows(data, monkeypatch):
+    (fitted, y), (test, y_test) = calibrated(600, 5), calibrated(300, 5, seed=1)
+    study = with_base(data, monkeypatch, fitted, test, y_train=y, y_test=y_test)
+    line = study.trial("scores", "logistic", 0.1, [1, 2, 4], False, 0)
+    k = tk.CardinalitySelector([1, 2, 4], 0.1, epochs=30).fit(fitted, y).predict_k(test)
+    missed = (test > test[np.arange(300), y_test, None]).sum(1) >= k
+    assert (line["coverage"], line["mean_size"]) == pytest.approx((1 - missed.mean(), k.mean()))
+    assert line["cost"] == pytest.approx(np.mean(missed + 0.1 * np.log(k)) / (1 + 0.1 * np.log(4)))
+
+
+def test_compare_losses_against_scikit_learn_and_scipy(data):
+    table = experiments.compare_losses(data, LOSSES, [1, 3], epochs=3, lr=0.01, progress=False)
+    for label, alpha in [("gce", 0.7), ("gce(alpha=0.2)", 0.2)]:
+        model = tk.train(data.x_train, data.y_train, "gce", alpha=alpha, epochs=3, lr=0.01)
+        scores, lines = tk.predict_scores(model, data.x_test), table[table.loss == label]
+        assert lines.k.tolist() == [1, 3]
+        for line in lines.itertuples():
+            hits = int(top_k_accuracy_score(data.y_test, scores, k=line.k, normalize=False))
+            low, high = scipy.stats.binomtest(hits, 300).proportion_ci()
+            assert (line.accuracy, line.low, line.high) == pytest.approx((hits / 300, low, high))
+    lines = ui.plot_loss_comparison(table).axes[0].lines
+    assert [line.get_label() for line in lines] == ["GCE", "GCE (α = 0.2)"]
+    assert {line.get_color() for line in lines} == {style.loss_colour("gce")}
+
+
+def test_losses_of_one_name_stay_apart(data):
+    u = sympy.Symbol("u")
+    mine = [tk.custom_loss(phi, "comp_sum") for phi in (sympy.log(1 + u), u / 2)]
+    assert experiments.compare_losses(data, mine, [1], epochs=1).loss.nunique() == 2
+
+    table = experiments.Experiment(data, epochs=1).run(["scores"], losses=LOSSES)
+    assert table.loss.tolist() == ["gce", "gce(alpha=0.2)"]
+    for plot in (ui.plot_accuracy_cardinality, ui.plot_chosen_k):
+        legend = [text.get_text() for text in plot(table).legends[0].texts]
+        assert legend[-2:] == ["scores, loss gce", "scores, loss gce(alpha=0.2)"]
+    ticks = ui.plot_selector_losses(table).axes[0].get_yticklabels()
+    assert [tick.get_text() for tick in ticks] == ["GCE", "GCE (α = 0.2)"]
