@@ -1,0 +1,110 @@
+"""The figures that the README and docs/results.md state are those of the tables in figures/."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.conftest import ROOT
+
+README, RESULTS = (
+    (ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/results.md")
+)
+DATA = {
+    "Letter": "letter",
+    "CIFAR-10": "cifar10",
+    "CIFAR-100": "cifar100",
+    "Tiny ImageNet": "tiny-imagenet",
+}
+
+
+def stored(name, *index):
+    table = pd.read_csv(ROOT / "figures" / f"{name}.csv")
+    return table.set_index(list(index)).sort_index() if index else table
+
+
+def printed(page, heading):
+    """The first table after a heading, as text, indexed by its first column."""
+    lines = re.search(r"(?:^\|.*\n)+", page.split(f"# {heading}\n")[1], re.M)[0].splitlines()
+    head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return pd.DataFrame(rows, columns=head).set_index(head[0])
+
+
+def says(page, words):
+    return words in " ".join(page.split())
+
+
+def test_the_summaries_follow_from_the_single_runs():
+    runs = stored("figure1")
+    longest = runs.ks.str.len()
+    runs = runs[longest == longest.groupby(runs.data).transform("max")]
+    assert all(seeds == [0, 1, 2] for seeds in runs.groupby(["data", "recipe"]).seed.agg(list))
+    runs = runs.assign(
+        over_fixed=runs.mean_size / runs.fixed_size,
+        over_threshold=runs.mean_size / runs.threshold_size,
+    )
+    headline = stored("headline", "data", "recipe")
+    means = runs.groupby(["data", "recipe"])[headline.columns].mean()
+    np.testing.assert_allclose(headline, means, rtol=0, atol=1.5e-6)
+
+    claims = stored("against_the_paper", "data")
+    for (data, recipe), runs in stored("lambda").groupby(["data", "recipe"]):
+        curve = runs.groupby("lam")[["coverage", "mean_size"]].mean().sort_values("coverage")
+        size = np.interp(claims.coverage[data], curve.coverage, curve.mean_size)
+        assert claims[recipe][data] == pytest.approx(size / claims.fixed_size[data], abs=1.5e-6)
+
+
+def test_the_selectors_sizes():
+    headline = stored("headline", "data", "recipe")
+    short, full = printed(README, "Headline figures"), printed(RESULTS, "The paper's experiment")
+    assert list(full.index) == ["`literal`", "`features`", "`scores`"]
+    for title, data in DATA.items():
+        lines = headline.loc[data].loc[["literal", "features", "scores"]]
+        cells = [f"{line.over_fixed:.2f} ({line.coverage:.1%})" for line in lines.itertuples()]
+        assert list(full[title]) == cells
+        assert list(short[title][:2]) == [f"{x:.2f}" for x in lines.over_fixed[::2]]
+    over = headline.xs("scores", level="recipe").over_threshold
+    assert says(RESULTS, f"needs {over.min():.2f} to {over.max():.2f} times the labels")
+
+
+def test_the_accuracy_of_the_base():
+    table, accuracy = printed(RESULTS, "Results"), stored("base_accuracy", "data")
+    rows = stored("figure1").groupby("data").counts.first().str.split()
+    assert [name.split(" (")[0] for name in table.index] == list(DATA)
+    for data, (split, *_, top1) in zip(DATA.values(), table.to_numpy()):
+        assert top1 == " / ".join(f"{x:.3f}" for x in accuracy.loc[data])
+        assert split.endswith(f"/ {sum(map(int, rows[data])):,}")
+
+
+def test_the_sizes_beside_the_papers_claims():
+    table, claims = (
+        printed(RESULTS, "Beside the paper's claims"),
+        stored("against_the_paper", "data"),
+    )
+    assert len(table) == 5
+    for title, (coverage, claimed, *measured) in table.iterrows():
+        line = claims.loc[DATA.get(title, title.lower())]
+        assert coverage == f"{line.coverage:.0%}"
+        assert claimed.removeprefix("about ") == f"{line.claimed:.2g}".replace("nan", "")
+        sizes = [f"{x:.2f}" if line.run else "not run" for x in (line.scores, line.threshold)]
+        assert measured == sizes
+
+
+def test_what_shifted_weights_gain():
+    costs = stored("selector_losses").pivot_table("cost", ["data", "loss"], "shift")
+    gain = np.ceil(1000 * (costs[False] - costs[True]).max()) / 1000
+    assert says(RESULTS, f"lower no mean cost by more than {gain:.3f}.")
+
+
+def test_the_multilabel_table():
+    table = printed(RESULTS, "Multilabel reductions")
+    lines = stored("multilabel").query("data == 'bibtex'")
+    assert table.size == len(lines)
+    for line in lines.itertuples():
+        bold = "**" * line.within_noise
+        cell = table.loc[f"`{line.method}`", f"{line.metric[0].upper()}@{line.k}"]
+        assert cell == f"{bold}{line.value:.3f}{bold}"
+    first, widths = (lines.metric == "precision") & (lines.k == 1), lines.high - lines.value
+    assert says(RESULTS, f"are ±{widths[first].max():.2f} for P@1")
+    assert says(RESULTS, f"at most ±{np.ceil(1000 * widths[~first].max()) / 1000:.3f} for the")
