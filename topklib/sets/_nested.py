@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.optimize
 import torch
 
@@ -27,12 +28,17 @@ NUDGE = 1e-6
 
 
 class Rows(NamedTuple):
-    """Checked input on the CPU: scores, and the features and labels if there are any."""
+    """Checked input on the CPU: scores, and the features, labels and groups if there are any.
+
+    A *unit* is what is drawn independently: a group, or a row if there are no groups. Groups are
+    numbered from 0 with no gaps.
+    """
 
     scores: np.ndarray
     probabilities: bool
     features: np.ndarray | None
     labels: np.ndarray
+    groups: np.ndarray | None = None
 
     @classmethod
     def checked(
@@ -58,16 +64,32 @@ class Rows(NamedTuple):
         """Some of the rows."""
         features = None if self.features is None else self.features[rows]
         labels = self.labels[rows] if len(self.labels) else self.labels
-        return Rows(self.scores[rows], self.probabilities, features, labels)
+        groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
+        return Rows(self.scores[rows], self.probabilities, features, labels, groups)
+
+    @property
+    def units(self) -> int:
+        """How many independent units there are."""
+        return len(self.scores) if self.groups is None else int(self.groups.max(initial=-1)) + 1
+
+    def deal(self, counts: list[int], seed: int) -> list[np.ndarray]:
+        """Row numbers of random units: so many in each part, and the rest in a last one."""
+        order = np.random.default_rng(check.whole(seed, "seed", 0)).permutation(self.units)
+        if self.groups is None:
+            return np.split(order, np.cumsum(counts))
+        places = np.argsort(order)[self.groups]
+        rows = np.argsort(places, kind="stable")
+        return np.split(rows, np.searchsorted(places[rows], np.cumsum(counts)))
 
     def split(self, test_rows: Array, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Row numbers to fit on and to test on: `test_rows`, or a random `share` up to 10,000."""
-        total, rng = len(self.scores), np.random.default_rng(check.whole(seed, "seed", 0))
+        total, seed = len(self.scores), check.whole(seed, "seed", 0)
         if test_rows is None:
-            test_rows = rng.permutation(total)[: min(round(share * total), 10_000)]
+            test_rows = self.deal([round(self.units * min(share, 10_000 / total))], seed)[0]
         test = np.unique(np.arange(total)[check.to_numpy(test_rows)])
         if not 0 < len(test) < total:
-            raise ValueError(f"{total} rows are too few to test on {len(test)} and fit on others")
+            what = f"{total} rows" + f" in {self.units} groups" * (self.groups is not None)
+            raise ValueError(f"{what} are too few to test on {len(test)} and fit on others")
         return np.setdiff1d(np.arange(total), test), test
 
     def chunks(self, entries: int = check.CHUNK) -> list["Rows"]:
@@ -99,14 +121,19 @@ class Rows(NamedTuple):
 
     def uniform(self, seed: int) -> np.ndarray:
         """A number in [0, 1) for each row: a seeded hash of its scores, whatever its batch."""
-        with np.errstate(over="ignore"):
-            words = np.ascontiguousarray(self.scores + 0.0, dtype=np.float32).view(np.uint32)
-        rng = np.random.default_rng(check.whole(seed, "seed", 0))
-        keys = rng.integers(2**63, size=words.shape[1] + 1, dtype=np.uint64) * 2 + 1
-        state = np.einsum("ij,j->i", words, keys[1:]) + keys[0]
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            state = (state ^ (state >> 31)) * np.uint64(multiplier)
-        return (state >> 11) / 2.0**53
+        return (row_hashes(self.scores, seed) >> 11) / 2.0**53
+
+
+def row_hashes(x: np.ndarray, seed: int = 0) -> np.ndarray:
+    """64 bits for each row, which are the same for rows that are equal in float32."""
+    with np.errstate(over="ignore"):
+        words = np.ascontiguousarray(x + 0.0, dtype=np.float32).view(np.uint32)
+    rng = np.random.default_rng(check.whole(seed, "seed", 0))
+    keys = rng.integers(2**63, size=words.shape[1] + 1, dtype=np.uint64) * 2 + 1
+    state = np.einsum("ij,j->i", words, keys[1:]) + keys[0]
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        state = (state ^ (state >> 31)) * np.uint64(multiplier)
+    return state
 
 
 def prefix_mask(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:

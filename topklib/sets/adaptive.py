@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from topklib import _checks as check
@@ -16,6 +17,7 @@ from topklib.sets import _second_model
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import SLACK, Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
+from topklib.sets.evaluation import _standard_error
 
 __all__ = ["AdaptiveTopK"]
 
@@ -42,6 +44,8 @@ class AdaptiveTopK(SetPredictor):
     [1, 3]
     """
 
+    _reads_features = True
+
     def __init__(
         self,
         coverage: float | None = None,
@@ -63,15 +67,10 @@ class AdaptiveTopK(SetPredictor):
         coverage, mean_size = need(self.coverage, self.mean_size)
         _loop.pick_device(self.device)
         self.source_, self.validation_ = "scores", dict[str, float]()
-        order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(
-            len(rows.scores)
-        )
-        held, rest = _split(order, self.n_classes_, coverage, rows.features is not None)
-        if len(held):
-            calibration = (
-                rest if rows.features is None else rest[: _to_calibrate(len(order), coverage)]
-            )
-            training = rest[len(calibration) :]
+        to_choose = _to_choose(rows, coverage)
+        to_calibrate = rows.units if rows.features is None else _to_calibrate(rows.units, coverage)
+        held, calibration, training = rows.deal([to_choose, to_calibrate], self.seed)
+        if to_choose:
             self._choose_source(rows.take(held), rows.take(training), coverage, mean_size)
             rows = rows.take(calibration)
         self._calibrate(rows, coverage, mean_size)
@@ -103,7 +102,7 @@ class AdaptiveTopK(SetPredictor):
             coefficients = _likeliest_blend(views[..., :count], places)
             logs = (views[..., :count] @ coefficients).double().log_softmax(1)
             size = self.validation_[source] = _size_near(logs, places, miss)
-            if size < margin * self.validation_[self.source_] and _likelier(logs, best, places):
+            if size < margin * self.validation_[self.source_] and _likelier(logs, best, held):
                 self.source_, best, blend = source, logs, coefficients
         if self.source_ != "features":
             self.n_features_, self.weights_ = 0, {}
@@ -145,6 +144,8 @@ class AdaptiveTopK(SetPredictor):
         """
         if np.shape(scores)[:-1] not in ((), (1,)):
             raise ValueError(f"explain takes one row of scores, not the shape {np.shape(scores)}")
+        check_is_fitted(self)
+        self._require_columns(scores, features)
         one = [None if x is None else check.to_numpy(x).reshape(1, -1) for x in (scores, features)]
         rows = self._rows(one[0], one[1])
         levels = self._levels(rows)[0]
@@ -167,13 +168,14 @@ def _to_calibrate(total: int, coverage: float | None) -> int:
     return max(_rows_needed(coverage), min(total // 2, wanted))
 
 
-def _split(order: np.ndarray, n: int, coverage: float | None, training: bool) -> list[np.ndarray]:
-    """The rows that choose the source, which are none in a small sample, and the others."""
-    spare = len(order) - _to_calibrate(len(order), coverage)
-    held = min(spare // 3 if training else spare // 2, max(len(order) // 10, 1500), 5000)
-    held = min(held, max(_FEWEST_TO_TUNE, 4_000_000 // n))
-    enough = held * (3 if training else 1) >= _FEWEST_TO_TUNE
-    return np.split(order, [held if enough else 0])
+def _to_choose(rows: Rows, coverage: float | None) -> int:
+    """How many units choose the source: none in a small sample."""
+    (total, n), training = rows.scores.shape, rows.features is not None
+    spare = rows.units - _to_calibrate(rows.units, coverage)
+    most_rows = min(max(total // 10, 1500), 5000, max(_FEWEST_TO_TUNE, 4_000_000 // n))
+    held = min(spare // 3 if training else spare // 2, math.ceil(most_rows * rows.units / total))
+    enough = held * total / rows.units * (3 if training else 1) >= _FEWEST_TO_TUNE
+    return held if enough else 0
 
 
 def _entry_levels(logs: Tensor) -> np.ndarray:
@@ -196,10 +198,11 @@ def _miss_rate(logs: Tensor, places: Tensor, mean_size: float) -> float:
     return float(np.mean(levels[np.arange(len(levels)), places.numpy()] > cut))
 
 
-def _likelier(new: Tensor, old: Tensor, places: Tensor) -> bool:
+def _likelier(new: Tensor, old: Tensor, rows: Rows) -> bool:
     """Whether `new` explains the ranks better by more than two standard errors."""
-    gains = (new.clamp(min=-25) - old.clamp(min=-25)).gather(1, places[:, None])
-    return bool(gains.mean() > 2 * gains.std() / math.sqrt(len(gains)))
+    gains = (new.clamp(min=-25) - old.clamp(min=-25)).numpy()
+    own = gains[np.arange(len(gains)), rows.ranks() - 1]
+    return bool(own.mean() > 2 * _standard_error(own, rows.groups))
 
 
 def _likeliest_blend(views: Tensor, places: Tensor) -> Tensor:

@@ -49,10 +49,10 @@ class _Baseline(SetPredictor):
 
     def _set_aside(self, rows: Rows) -> tuple[Rows, Rows]:
         """Up to a fifth of the rows to tune on, and the rest to calibrate."""
-        coverage, total = need(self.coverage, self.mean_size)[0], len(rows.scores)
+        coverage, total = need(self.coverage, self.mean_size)[0], rows.units
         spare = total - (_rows_needed(coverage) if coverage else 1)
-        order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(total)
-        tuning, rest = np.split(order, [max(0, min(total // 5, spare, 5000))])
+        most = max(1, 5000 * total // len(rows.scores))
+        tuning, rest = rows.deal([max(0, min(total // 5, spare, most))], self.seed)
         return rows.take(tuning), rows.take(rest)
 
 
@@ -61,6 +61,11 @@ class FixedTopK(_Baseline):
 
     def _raw_levels(self, rows: Rows) -> np.ndarray:
         return np.arange(self.n_classes_) + rows.uniform(self.seed)[:, None]
+
+    def _calibrate(self, rows: Rows, coverage: float | None, mean_size: float | None) -> None:
+        super()._calibrate(rows, coverage, mean_size)
+        if mean_size is not None and mean_size.is_integer():
+            self.threshold_ = mean_size - 2 * SLACK  # exactly k, also on rows not seen yet
 
 
 class Threshold(_Baseline):
@@ -104,7 +109,7 @@ class Threshold(_Baseline):
 
     def _calibrate(self, rows: Rows, coverage: float | None, mean_size: float | None) -> None:
         """A row's random draw is below `NUDGE`, so only the rows near the quantile need theirs."""
-        if coverage is None:
+        if coverage is None or rows.groups is not None:
             return super()._calibrate(rows, coverage, mean_size)
         levels = np.concatenate([self._undrawn_levels(part) for part in rows.chunks(self._chunk)])
         self.n_calibration_, self.threshold_ = len(levels), conformal_threshold(levels, coverage)

@@ -1,23 +1,25 @@
 """`AdaptiveTopK` against the baselines, on the same rows and at the same test coverage."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from topklib import _checks as check
 from topklib._checks import Array
+from topklib.sets import _advice, _screening, _traces
 from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import SLACK, Rows, prefix_mask
+from topklib.sets._names import Names
+from topklib.sets._nested import Rows, prefix_mask
+from topklib.sets._traces import OURS, OWN, REFERENCE
 from topklib.sets.adaptive import AdaptiveTopK
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.evaluation import SetEvaluation, evaluate_sets
 
 __all__ = ["Comparison", "compare_sets"]
 
-_OURS, _REFERENCE, _OWN = "AdaptiveTopK", "threshold", "second model's own threshold"
+_FIXED = "fixed top-k"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Comparison:
     `matched_size` when its threshold is moved to give exactly `matched_coverage` on the test rows,
     and that size as a `ratio` to the softmax threshold's. Columns that end in `_low` and `_high`
     are 95% intervals. `frontier` has the matched size at many coverages.
+
+    `model` and `evaluation` are those of `AdaptiveTopK`. `recommended` is the simplest predictor
+    that meets the need, fitted. Its name is "top label", "top-k" with the number, or a line of
+    `table`. `warnings` are those of the `notes` that put the result in doubt.
     """
 
     model: AdaptiveTopK
@@ -38,38 +44,15 @@ class Comparison:
     frontier: pd.DataFrame
     recommendation: str
     notes: list[str]
+    recommended: SetPredictor = None  # type: ignore[assignment]
+    recommended_name: str = OURS
+    recommended_evaluation: SetEvaluation = None  # type: ignore[assignment]
+    warnings: list[str] = field(default_factory=list)
 
-
-@dataclass(frozen=True)
-class _Trace:
-    """Each test row's set size and whether it is covered, at the fitted and at other thresholds."""
-
-    fitted: np.ndarray
-    sizes: np.ndarray
-    covered: np.ndarray
-
-    def size_at(self, coverage: Array, weights: np.ndarray | None = None) -> Array:
-        means = (np.average(x, axis=0, weights=weights) for x in (self.covered, self.sizes))
-        reached, first = np.unique(next(means), return_index=True)
-        return np.interp(coverage, reached, next(means)[first])
-
-
-def _trace(model: SetPredictor, rows: Rows, coverages: np.ndarray) -> _Trace:
-    levels = [model._levels(part) for part in rows.chunks()]
-    ranks = [part.ranks() for part in rows.chunks()]
-    own = np.concatenate([part[np.arange(len(r)), r - 1] for part, r in zip(levels, ranks)])
-    cuts = np.quantile(own, coverages, method="inverted_cdf")
-    cuts = np.concatenate([[model.threshold_ + SLACK, -np.inf], cuts, [own.max()]])
-    sizes = np.array([np.searchsorted(row, cuts, side="right") for part in levels for row in part])
-    return _Trace(sizes[:, 0], sizes[:, 1:], own[:, None] <= cuts[1:])
-
-
-def _coverage_grid(top1: float, around: float, rows: int) -> np.ndarray:
-    """Coverages from the top label's to nearly 1, closer together near `around`."""
-    wide = np.geomspace(max(1 - top1, 1 / rows), 0.5 / rows, 30)
-    return np.unique(1 - np.concatenate([wide, (1 - around) * np.linspace(0.7, 1.3, 13)])).clip(
-        0, 1
-    )
+    def __post_init__(self) -> None:
+        if self.recommended is None:
+            object.__setattr__(self, "recommended", self.model)
+            object.__setattr__(self, "recommended_evaluation", self.evaluation)
 
 
 def compare_sets(
@@ -81,6 +64,7 @@ def compare_sets(
     mean_size: float | None = None,
     probabilities: bool = False,
     classes: Array = None,
+    groups: Array = None,
     test_rows: Array = None,
     seed: int = 0,
     device: str = "auto",
@@ -88,122 +72,165 @@ def compare_sets(
 ) -> Comparison:
     """Fit every method on the same rows, and test it on the others.
 
-    `test_rows` are row numbers; by default a random 30% of the rows, and at most 10,000.
+    `test_rows` are row numbers; by default a random 30% of the rows, and at most about 10,000.
+    Rows with the same entry in `groups`, or else exact repeats, stay on one side of every split.
     """
     coverage, mean_size = need(coverage, mean_size)
-    rows = Rows.checked(scores, probabilities, features, labels, classes)
-    others, chosen = rows.split(test_rows, 0.3, seed)
-    fit, test = rows.take(others), rows.take(chosen)
-    asked: dict[str, Any] = {"coverage": coverage, "mean_size": mean_size, "seed": seed}
-    given = asked | {"probabilities": probabilities}
-    model = AdaptiveTopK(**given, device=device, progress=progress)
-    models: dict[str, SetPredictor] = {
-        _OURS: model,
-        _REFERENCE: Threshold(**given),
-        "threshold with temperature": Threshold(**given, scale_temperature=True),
-        "APS": APS(**given),
-        "RAPS": RAPS(**given),
-        "fixed top-k": FixedTopK(**given),
-    }
-    names = np.arange(rows.scores.shape[1]) if classes is None else check.to_numpy(classes)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        rows = Rows.checked(scores, probabilities, features, labels, classes)
+        rows = _screening.screened(rows, groups)
+        others, chosen = rows.split(test_rows, 0.3, seed)
+        remarks = _shared_groups(rows, others, chosen, given=groups is not None)
+        of_input = len(caught)
+        fit, test = rows.take(others), rows.take(chosen)
+        names = Names.of(scores, labels, features, classes)
+        common: dict[str, Any] = {"probabilities": probabilities, "seed": seed}
+        asked: dict[str, Any] = common | {"coverage": coverage, "mean_size": mean_size}
+        model = AdaptiveTopK(**asked, device=device, progress=progress)
+        models = {OURS: model} | _baselines(asked)
         for each in models.values():
-            each.fit(fit.scores, names[fit.labels], fit.features, classes=names)
-    sets = model.predict_set(test.scores, test.features)
-    evaluation = evaluate_sets(sets, names[test.labels], classes=names)
-    matched, top1 = coverage or evaluation.coverage, float(np.mean(test.ranks() == 1))
-    grid = _coverage_grid(top1, matched, len(chosen))
-    traces = {name: _trace(each, test, grid) for name, each in models.items()}
+            each._fit_checked(fit, names)
+    doubts, of_fit = _messages(caught[:of_input]), _messages(caught[of_input:])
+
+    def evaluate(sizes: np.ndarray) -> SetEvaluation:
+        sets, y = prefix_mask(test.scores, sizes), names.classes[test.labels]
+        return evaluate_sets(sets, y, classes=names.classes, groups=test.groups)
+
+    ranks = test.ranks()
+    top1 = float(np.mean(ranks == 1))
+    matched = coverage or evaluate(model.predict_k(test.scores, test.features)).coverage
+    grid = _traces.coverage_grid(top1, matched, len(chosen))
+    traces = {name: _traces.trace(each, test, grid) for name, each in models.items()}
+    results = {name: evaluate(trace.fitted) for name, trace in traces.items()}
     if model.source_ == "features":
-        own = Rows(model.predict_proba(test.scores, test.features), True, None, test.labels)
-        free = Threshold(mean_size=1, probabilities=True, seed=seed).fit(own.scores, own.labels)
-        traces[_OWN] = _trace(free, own, grid)
-    table = _table(traces, test, matched, np.random.default_rng(seed))
+        traces[OWN] = _own_trace(model, test, grid)
+    sizes = _traces.matched_sizes(traces, test, matched, seed)
+
+    name = _advice.shortest_method(sizes)
+    best, result = models[name], results[name]
+    if mean_size is None:
+        k = _advice.k_for_coverage(models[_FIXED], sizes[name][0], result.mean_size)
+    else:
+        k = _advice.k_for_size(ranks, mean_size, result.coverage)
+    if k is not None:
+        best = FixedTopK(mean_size=k, **common)._fit_checked(fit, names)
+        name, result = _advice.name_of(k), evaluate(best.predict_k(test.scores))
+    advice = _advice.instruction(name, best, test, result)
+    if any("no better than chance" in doubt for doubt in doubts):
+        advice = "But the scores are no better than chance: check the input before using any sets."
+    delivered = _advice.delivered(coverage, mean_size, result)
+
+    calibrated = models[name if k is None else _FIXED].n_calibration_
+    excess, shortfall = _coverage_notes(result, calibrated, fit, top1, coverage)
     frontier = pd.DataFrame({name: trace.size_at(grid) for name, trace in traces.items()}, grid)
-    notes = list(dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning))
-    notes += _notes(model, evaluation, fit, top1, coverage)
-    advice = _recommendation(table, matched)
-    frontier = frontier.rename_axis("coverage")
-    return Comparison(model, evaluation, chosen, matched, table, frontier, advice, notes)
+    return Comparison(
+        model,
+        results[OURS],
+        chosen,
+        matched,
+        _table(results, sizes),
+        frontier.rename_axis("coverage"),
+        f"{delivered} {advice} {_advice.comparison(sizes, name, matched)}",
+        of_fit + excess + shortfall + doubts + remarks + _feature_notes(model, fit),
+        best,
+        name,
+        result,
+        doubts + of_fit + shortfall,
+    )
 
 
-def _table(
-    traces: dict[str, _Trace], test: Rows, matched: float, rng: np.random.Generator
-) -> pd.DataFrame:
-    """The ratio's interval is a bootstrap over test rows, paired across methods."""
-    count = len(test.labels)
-    resamples = rng.multinomial(count, np.full(count, 1 / count), size=200)
-    sizes = {
-        name: np.array([trace.size_at(matched, weights) for weights in (None, *resamples)])
-        for name, trace in traces.items()
+def _baselines(asked: dict[str, Any]) -> dict[str, SetPredictor]:
+    return {
+        REFERENCE: Threshold(**asked),
+        "threshold with temperature": Threshold(**asked, scale_temperature=True),
+        "APS": APS(**asked),
+        "RAPS": RAPS(**asked),
+        _FIXED: FixedTopK(**asked),
     }
-    lines = {}
-    for name, trace in traces.items():
-        ratios = sizes[name] / sizes[_REFERENCE]
-        line: dict[str, float] = {}
-        if name != _OWN:  # no rows are left that could calibrate it
-            result = evaluate_sets(prefix_mask(test.scores, trace.fitted), test.labels)
-            line |= _with_interval("coverage", result.coverage, result.coverage_interval)
-            line |= _with_interval("mean_size", result.mean_size, result.size_interval)
-        line["matched_size"] = sizes[name][0]
-        lines[name] = line | _with_interval(
-            "ratio", ratios[0], np.quantile(ratios[1:], (0.025, 0.975))
+
+
+def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
+    return list(dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning))
+
+
+def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
+    """Refuse test rows that cut a given group. Cut repeats get a note, or a warning if many."""
+    if rows.groups is None:
+        return []
+    shared = test[np.isin(rows.groups[test], rows.groups[fit])]
+    if len(shared) and given:
+        raise ValueError(
+            f"test_rows cut a group: row {shared[0]} is a test row, and others of its group are not"
         )
+    count = f"{len(shared)} of the {len(test)} test rows"
+    if len(shared) > 0.15 * len(test):
+        warnings.warn(
+            f"{count} are repeated among the other rows, so the test flatters every method that "
+            "learns. Keep the copies of a row on one side of test_rows.",
+            stacklevel=3,
+        )
+    elif len(shared):
+        return [f"{count} also occur among the other rows."]
+    return []
+
+
+def _own_trace(model: AdaptiveTopK, test: Rows, grid: np.ndarray) -> _traces.Trace:
+    """A threshold on the second model's probabilities, in their own order."""
+    own = Rows(model.predict_proba(test.scores, test.features), True, None, test.labels)
+    names = Names(model.classes_, None, None, False)
+    free = Threshold(mean_size=1, probabilities=True, seed=model.seed)._fit_checked(own, names)
+    return _traces.trace(free, own, grid)
+
+
+def _table(results: dict[str, SetEvaluation], sizes: dict[str, np.ndarray]) -> pd.DataFrame:
+    lines = {}
+    for name, matched in sizes.items():
+        line: dict[str, float] = {}
+        if result := results.get(name):  # no rows are left to calibrate the second model's own
+            line |= _with_interval("coverage", result.coverage, *result.coverage_interval)
+            line |= _with_interval("mean_size", result.mean_size, *result.size_interval)
+        line["matched_size"] = matched[0]
+        lines[name] = line | _with_interval("ratio", *_traces.ratio(matched, sizes[REFERENCE]))
     return pd.DataFrame.from_dict(lines, orient="index").rename_axis("method")
 
 
-def _with_interval(name: str, value: float, interval: Array) -> dict[str, float]:
-    return {name: value, f"{name}_low": interval[0], f"{name}_high": interval[1]}
+def _with_interval(name: str, value: float, low: float, high: float) -> dict[str, float]:
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def _notes(
-    model: AdaptiveTopK, result: SetEvaluation, fit: Rows, top1: float, coverage: float | None
-) -> list[str]:
-    notes = []
-    if coverage and top1 >= coverage:
-        notes.append(
+def _coverage_notes(
+    result: SetEvaluation, calibrated: int, fit: Rows, top1: float, coverage: float | None
+) -> tuple[list[str], list[str]]:
+    """Why the recommended sets cover more than was asked for, and why less."""
+    if coverage is None:
+        return [], []
+    sample = f"{calibrated} {'rows' if fit.groups is None else 'independent rows or groups'}"
+    if result.coverage_interval[1] < coverage:
+        return [], [
+            "The test coverage is below the target. The guarantee is an average over calibration "
+            f"samples (here of {sample}), and needs test rows like the others."
+        ]
+    if top1 >= coverage:
+        return [
             f"The top label alone covers {top1:.1%}, which is more than was asked for. Sets are "
             "never empty, so the coverage stays above the target."
-        )
-    elif coverage and result.coverage_interval[0] > coverage:
-        repeated = 1 - len(np.unique(fit.uniform(0))) / len(fit.scores)
-        cause = (
-            f"ties: {repeated:.0%} of the rows repeat another row's scores, and must get its set"
-            if repeated > 0.2
-            else f"the chance of calibrating on {model.n_calibration_} rows"
-        )
-        notes.append(f"The test coverage is above the target because of {cause}.")
-    elif coverage and result.coverage_interval[1] < coverage:
-        notes.append(
-            "The test coverage is below the target. The guarantee is an average over calibration "
-            f"samples (here of {model.n_calibration_} rows), and needs test rows like the others."
-        )
-    if fit.features is not None and model.source_ != "features":
-        cause = "did not help on held-out rows" if model.validation_ else "need more rows to help"
-        notes.append(f"The features {cause}, so the model uses the scores alone.")
-    return notes
-
-
-def _recommendation(table: pd.DataFrame, matched: float) -> str:
-    ours = table.loc[_OURS]
-    figures = (
-        f"at {matched:.1%} coverage its sets hold {ours.matched_size:.2f} labels on average, "
-        f"{ours.ratio:.2f} times the softmax threshold's ({ours.ratio_low:.2f} to "
-        f"{ours.ratio_high:.2f})"
-    )
-    rivals = table.drop([_OURS, _OWN], errors="ignore")
-    rival = rivals.loc[rivals.ratio.idxmin()]
-    if rival.ratio_high < ours.ratio_low and rival.ratio < 0.98 * ours.ratio:
-        text = f"Use {rival.name}, which needs {rival.matched_size:.2f} labels. "
-        text += f"As for AdaptiveTopK, {figures}."
-    elif ours.ratio_high < 1 and ours.ratio < 0.98:
-        text = f"Use AdaptiveTopK: {figures}."
+        ], []
+    if result.coverage_interval[0] <= coverage:
+        return [], []
+    tied = 1 - len(np.unique(fit.uniform(0))) / fit.units
+    if tied > 0.2:
+        cause = f"ties: {tied:.0%} of the rows have another row's scores, and must get its set"
+    elif len(result.by_size) == 1:
+        cause = "rounding up to one k for all rows"
     else:
-        text = f"One softmax threshold is enough. AdaptiveTopK does about the same: {figures}."
-    if _OWN in table.index:
-        text += (
-            " Any gain comes from a second model on the features. If the sets need not follow your "
-            f"ranking, that model's own threshold sets hold {table.matched_size[_OWN]:.2f} labels."
-        )
-    return text
+        cause = f"the chance of calibrating on {sample}"
+        cause += ", or groups of unequal size" * (fit.groups is not None)
+    return [f"The test coverage is above the target because of {cause}."], []
+
+
+def _feature_notes(model: AdaptiveTopK, fit: Rows) -> list[str]:
+    if fit.features is None or model.source_ == "features":
+        return []
+    cause = "did not help on held-out rows" if model.validation_ else "need more rows to help"
+    return [f"The features {cause}, so the model uses the scores alone."]

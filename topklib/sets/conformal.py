@@ -37,3 +37,31 @@ def conformal_threshold(levels: Array, coverage: float) -> float:
         )
         return math.inf
     return float(np.partition(values, place - 1)[place - 1])
+
+
+def _grouped_threshold(levels: np.ndarray, coverage: float, groups: np.ndarray | None) -> float:
+    """The threshold when G groups, and not rows, are exchangeable.
+
+    It covers a share (G + 1) / G · coverage of the rows when every group has the same weight, which
+    is hierarchical conformal prediction (Lee, Barber and Willett, 2023). It also covers that share
+    when every row has the same weight, so that large hard groups are not short-changed.
+    """
+    if groups is None:
+        return conformal_threshold(levels, coverage)
+    sizes, least = np.bincount(groups), _rows_needed(coverage)
+    if len(sizes) < least:
+        warnings.warn(
+            f"a coverage of {coverage:g} needs at least {least} calibration rows, and there are "
+            f"{len(sizes)} when a group or a repeated row counts once: every set will hold all "
+            "labels. If all rows are independent, give each a group of its own.",
+            stacklevel=2,
+        )
+        return math.inf
+    share, order = coverage * (1 + 1 / len(sizes)), np.argsort(levels)
+    # The cap keeps one huge group from deciding for all.
+    capped = sizes.clip(max=np.quantile(sizes, 0.99, method="lower"))
+    places = []
+    for weights in (1 / sizes, capped / sizes):
+        mass = weights[groups[order]].cumsum()
+        places.append(np.searchsorted(mass, share * mass[-1] * (1 - 1e-12)))
+    return float(levels[order[max(places)]])

@@ -9,6 +9,7 @@ from torch import Tensor
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.metrics import _ranks
+from topklib.sets._screening import warn_of_probabilities
 
 __all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
 
@@ -87,6 +88,8 @@ def plug_in_k(
     """
     s = check.score_matrix(scores).detach()
     (check.require_probabilities if probabilities else check.require_logits)(s)
+    if not probabilities:
+        warn_of_probabilities(s)
     sizes = _choices(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
     options = torch.tensor(sizes).to(s.device)

@@ -9,8 +9,12 @@ import scipy.stats
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.metrics import topk_accuracy
+from topklib.sets._repeats import group_numbers
 
 __all__ = ["SetEvaluation", "evaluate_sets", "fixed_k_size"]
+
+_Z = 1.96
+"""Half of a 95% normal interval, in standard errors."""
 
 
 @dataclass(frozen=True)
@@ -34,18 +38,46 @@ def _share_interval(hits: Array, rows: Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _half_width(values: np.ndarray) -> Array:
     """Half of the normal interval for the mean along the first axis."""
-    return 1.96 * np.std(values, axis=0, ddof=int(len(values) > 1)) / np.sqrt(len(values))
+    return _Z * np.std(values, axis=0, ddof=int(len(values) > 1)) / np.sqrt(len(values))
 
 
-def _grouped(covered: np.ndarray, groups: np.ndarray, name: str) -> pd.DataFrame:
-    counts = pd.Series(covered).groupby(groups).agg(["sum", "size"]).rename_axis(name)
+def _standard_error(values: np.ndarray, groups: np.ndarray | None) -> float:
+    """That of the mean over rows, if groups are independent and the rows of a group are not."""
+    deviations = values - values.mean()
+    sums = deviations if groups is None else np.bincount(pd.factorize(groups)[0], deviations)
+    return float(np.sqrt(np.sum(sums**2) * len(sums) / max(len(sums) - 1, 1)) / len(values))
+
+
+def _coverage_interval(covered: np.ndarray, groups: np.ndarray | None) -> tuple[float, float]:
+    """With groups, the interval of as many independent rows as would vary as much."""
+    share, rows = covered.mean(), float(len(covered))
+    if groups is not None:
+        error = _standard_error(covered, groups)
+        if error > 1e-12:
+            rows = min(rows, share * (1 - share) / error**2)
+        else:  # nothing shows how alike a group's rows are, so take them for copies
+            rows = rows**2 / np.sum(np.bincount(groups) ** 2)
+    low, high = _share_interval(share * rows, rows)
+    return float(low), float(high)
+
+
+def _by(name: str, keys: np.ndarray, covered: np.ndarray, groups: Array) -> pd.DataFrame:
+    parts = pd.Series(covered).groupby(keys)
+    counts = parts.agg(["sum", "size"]).rename_axis(name)
     low, high = _share_interval(counts["sum"], counts["size"])
+    if groups is not None:
+        intervals = [_coverage_interval(covered[p.index], groups[p.index]) for _, p in parts]
+        low, high = np.transpose(intervals)
     coverage = counts["sum"] / counts["size"]
     return pd.DataFrame({"rows": counts["size"], "coverage": coverage, "low": low, "high": high})
 
 
-def evaluate_sets(sets: Array, labels: Array, *, classes: Array = None) -> SetEvaluation:
+def evaluate_sets(
+    sets: Array, labels: Array, *, classes: Array = None, groups: Array = None
+) -> SetEvaluation:
     """Evaluate (N, n) boolean sets. With `classes`, the labels are names.
+
+    With `groups`, the intervals allow for the rows of one group being alike.
 
     >>> result = evaluate_sets([[True, False], [True, True]], [1, 1])
     >>> result.coverage, result.mean_size
@@ -55,20 +87,21 @@ def evaluate_sets(sets: Array, labels: Array, *, classes: Array = None) -> SetEv
     check.same_rows(mask, "sets", labels, "labels")
     if mask.ndim != 2 or (mask.dtype != bool and not np.isin(mask, (0, 1)).all()):
         raise ValueError("sets must be booleans of shape (rows, classes), as from predict_set")
+    classes = check.class_names(sets, labels, classes)
     y = check.to_numpy(check.label_vector(labels, mask.shape[1], classes))
+    groups = None if groups is None else group_numbers(groups, len(y))
     covered, sizes = mask[np.arange(len(y)), y].astype(bool), np.count_nonzero(mask, axis=1)
-    low, high = _share_interval(covered.sum(), len(y))
-    by_class = _grouped(covered, y, "class")
+    by_class = _by("class", y, covered, groups)
     if classes is not None:
         by_class.index = pd.Index(check.to_numpy(classes)[by_class.index], name="class")
-    mean, half = float(sizes.mean()), float(_half_width(sizes))
+    mean, half = float(sizes.mean()), _Z * _standard_error(sizes, groups)
     return SetEvaluation(
         float(covered.mean()),
-        (float(low), float(high)),
+        _coverage_interval(covered, groups),
         mean,
         (mean - half, mean + half),
         by_class,
-        _grouped(covered, sizes, "size"),
+        _by("size", sizes, covered, groups),
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.losses import Loss, get_loss
-from topklib.sets import _network
+from topklib.sets import _network, _screening
+from topklib.sets._names import Names, require_columns
 from topklib.sets._nested import Rows
 from topklib.sets.costs import SizeCost, _choices, _last_argmax
 
@@ -44,6 +45,10 @@ def selector_grid(
         raise ValueError(f"(classes, features) is {shapes[0]} in training and {shapes[1]} in test")
     if len(lams) == 0:
         raise ValueError("lams is empty")
+    names = Names.of(scores, labels, features, classes)
+    require_columns(test_scores, "test_scores", names.score_columns, names.classes)
+    require_columns(test_features, "test_features", names.feature_columns)
+    _screening.warn_of_misreading(rows)
     sizes = _choices(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
     objective = _network.Objective(choices, lams, size_cost, get_loss(loss))

@@ -13,7 +13,7 @@ from topklib.sets import _network
 from topklib.sets._base import SetPredictor
 from topklib.sets._nested import Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
-from topklib.sets.costs import SizeCost, _choices, _last_argmax
+from topklib.sets.costs import SizeCost, _choices, _last_argmax, _prices
 
 __all__ = ["CardinalitySelector"]
 
@@ -31,6 +31,8 @@ class CardinalitySelector(SetPredictor):
     log k, which gives the split-conformal guarantee. `shift` is that of `cost_sensitive_loss`.
     `epochs=None` makes about 4,000 steps. The fitted K is `ks_`.
     """
+
+    _reads_features = True
 
     def __init__(
         self,
@@ -69,14 +71,15 @@ class CardinalitySelector(SetPredictor):
             self._train(rows)
             return
         coverage = check.number(self.coverage, "coverage", 0, 1, strict=True)
-        total, least = len(rows.scores), _rows_needed(coverage)
+        total, least = rows.units, _rows_needed(coverage)
         if total <= least:
             raise ValueError(
                 f"a coverage of {coverage:g} needs at least {least} calibration rows and one more "
                 f"to train on, but there are {total} rows"
+                + " when a group or a repeated row counts once"
+                * (rows.groups is not None)
             )
-        order = np.random.default_rng(check.whole(self.seed, "seed", 0)).permutation(total)
-        held, rest = np.split(order, [max(least, total // 4)])
+        held, rest = rows.deal([max(least, total // 4)], self.seed)
         self._train(rows.take(rest))
         self._calibrate(rows.take(held), coverage, None)
         if self.threshold_ > _BEYOND_K / 2:
@@ -113,6 +116,13 @@ class CardinalitySelector(SetPredictor):
         levels = np.column_stack([np.full(len(steps), -math.inf), steps, _BEYOND_K + hardness])
         levels = break_ties(levels, rows.uniform(self.seed))
         return levels[:, np.searchsorted(self.ks_, np.arange(1, self.n_classes_ + 1))]
+
+    def _merit(self, covered: float, sizes: np.ndarray) -> float:
+        """Without a `coverage`, minus the mean cost: a miss, plus λ C(k)."""
+        if self.calibrated_:
+            return super()._merit(covered, sizes)
+        prices = _prices(self.ks_, self.lam, self.size_cost).numpy()
+        return covered - 1 - prices[np.searchsorted(self.ks_, sizes)].mean()
 
     def _stored_params(self) -> dict[str, Any]:
         """A function is stored as its values on K, and a loss as its name and parameters."""

@@ -1,0 +1,128 @@
+"""Which rows belong together: the caller's groups, exact repeats, and a search for near-copies."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.sets._nested import Rows, row_hashes
+
+_QUERIES = 200
+
+
+def group_numbers(groups: Array, rows: int) -> np.ndarray | None:
+    """Groups numbered from 0, or None if every row is alone."""
+    given = check.to_numpy(groups)
+    if given.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups needs one entry for each of {rows} rows, not shape {given.shape}")
+    numbers = pd.factorize(given.ravel())[0]
+    if numbers.min() < 0:
+        raise ValueError(f"groups has a missing value in row {numbers.argmin()}")
+    return None if numbers.max() == rows - 1 else numbers
+
+
+def exact_repeats(rows: Rows) -> np.ndarray | None:
+    """Groups of rows that are copies of one another, or None if there are none.
+
+    Independent rows can be equal too, as votes and rounded probabilities often are. Those stay
+    apart: counting the commonest rows once would calibrate for other data than the caller's.
+    """
+    total = len(rows.scores)
+    if rows.features is not None:
+        features = _alike(rows.features)
+        if features.max() == total - 1:
+            return None
+    elif _alike(rows.scores[:, :8]).max() == total - 1:
+        return None
+    same = _alike(rows.scores)
+    ordered = _alike(rows.scores, sort=True)
+    # Values that meet by chance also turn up in another order of the classes.
+    by_chance = _varies(same, within=ordered)
+    if rows.features is not None:
+        same = _pairs(same, features)
+    copied = ~by_chance & _label_repeats_too(same, rows.labels, ~by_chance)
+    groups = np.where(copied, total + same, _whole_copies(_pairs(same, rows.labels)))
+    if rows.features is not None:
+        # Copies may have other scores, from other folds. Many such rows are a category instead.
+        few = np.bincount(features)[features] <= max(10, total // 100)
+        alike = _are_fine(rows.features, features) | _label_repeats_too(features, rows.labels, few)
+        groups = np.where(few & alike, 2 * total + features, groups)
+    return group_numbers(groups, total)
+
+
+def _alike(x: np.ndarray, sort: bool = False) -> np.ndarray:
+    """The same number for equal rows, or for rows with equal values in any order if `sort`."""
+    parts = (x[part] for part in check.row_chunks(*x.shape))
+    return pd.factorize(np.concatenate([row_hashes(np.sort(p) if sort else p) for p in parts]))[0]
+
+
+def _pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The same number for rows that agree in both."""
+    return pd.factorize(a * (b.max() + 1) + b)[0]
+
+
+def _varies(values: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """For each row, whether some row with the same `within` has another value."""
+    one = np.empty(within.max() + 1, dtype=values.dtype)
+    one[within] = values
+    return np.bincount(within, values != one[within])[within] > 0
+
+
+def _label_repeats_too(same: np.ndarray, labels: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """For each row, whether its equals share its label, as they do in over 90% of all cases."""
+    agreed, repeated = ~_varies(labels, within=same), among & (np.bincount(same)[same] > 1)
+    return agreed & (len(np.unique(same[repeated & agreed])) > 0.9 * len(np.unique(same[repeated])))
+
+
+def _whole_copies(same: np.ndarray) -> np.ndarray:
+    """Equal rows in groups of m, if many kinds of row all occur a multiple of m times."""
+    counts = np.bincount(same)
+    copies = np.gcd.reduce(counts) if len(counts) >= 20 else 1
+    return np.argsort(np.argsort(same, kind="stable")) // copies
+
+
+def _are_fine(x: np.ndarray, same: np.ndarray) -> bool:
+    """Whether `x` has more values than kinds of row, as measurements do and categories do not."""
+    distinct = x[np.unique(same, return_index=True)[1][:500]]
+    return len(np.unique(distinct)) > 2 * len(distinct)
+
+
+def near_copy_share(rows: Rows) -> float:
+    """The share of rows with a neighbour of their label that is too close to be there by chance.
+
+    Among independent rows in D dimensions, k (d₁ / dₖ)^D is about exponential, where dₖ is the
+    distance to the k-th neighbour. D is read from how the distance grows further out.
+    """
+    if rows.groups is not None:
+        rows = rows.take(np.unique(rows.groups, return_index=True)[1])
+    x = _coordinates(rows)
+    k = int(np.clip(np.median(np.bincount(rows.labels)[rows.labels]) // 3, 12, 60))
+    if x is None or len(x) <= 4 * k:
+        return 0.0
+    queries = np.random.default_rng(0).permutation(len(x))[:_QUERIES]
+    distances = torch.cdist(x[queries], x)
+    distances[np.arange(len(queries)), queries] = torch.inf
+    found = distances.topk(3 * k, largest=False)
+    nearest = found.indices[:, 0].numpy()
+    first = (x[queries] - x[nearest]).norm(dim=1).numpy()
+    near, far = (found.values[:, j - 1].numpy().clip(min=1e-6) for j in (k, 3 * k))
+    dimension = np.log(3) / max(np.median(np.log(far / near)), 1e-3)
+    close = first / near < min((0.01 / k) ** (1 / dimension), 0.7)
+    return float(np.mean(close & (first > 0) & (rows.labels[queries] == rows.labels[nearest])))
+
+
+def _coordinates(rows: Rows) -> torch.Tensor | None:
+    """Standardised features, or else some of the scores; None for scores that are coarse."""
+    if rows.features is not None:
+        x = rows.features
+        # Rows of one category are close for that reason alone.
+        measured = ((x != x.min(0)) & (x != x.max(0))).any(0)
+        x = x[:, measured] if measured.any() else x
+    else:
+        x = rows.scores[:, :32]
+        if np.mean(np.diff(np.sort(x[:_QUERIES])) == 0) > 0.1:
+            return None
+        with np.errstate(divide="ignore"):
+            x = np.nan_to_num(np.log(x) if rows.probabilities else x, neginf=-100)
+    return torch.tensor((x - x.mean(0)) / x.std(0).clip(min=1e-12), dtype=torch.float32)

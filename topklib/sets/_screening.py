@@ -1,0 +1,77 @@
+"""What is looked at before a fit: repeated rows, and scores that are probably misread.
+
+The checks read a bounded sample, so that they cost little beside the fit.
+"""
+
+import math
+import warnings
+
+import numpy as np
+
+from topklib import _checks as check
+from topklib._checks import Array
+from topklib.sets import _repeats
+from topklib.sets._nested import Rows
+
+_FEWEST_TO_JUDGE = 30
+_MOST_TO_SEARCH = 10_000
+
+
+def screened(rows: Rows, groups: Array, with_features: bool = True) -> Rows:
+    """`rows` with their groups, given or found, after a warning for each thing that looks wrong.
+
+    `with_features` says whether anything will be trained on the features or tested. If not,
+    near-copies hardly move the quantile of a large sample, and are not searched for there.
+    """
+    warn_of_misreading(rows)
+    if groups is not None:
+        return rows._replace(groups=_repeats.group_numbers(groups, len(rows.scores)))
+    rows = rows._replace(groups=_repeats.exact_repeats(rows))
+    if with_features or len(rows.scores) <= _MOST_TO_SEARCH:
+        share = _repeats.near_copy_share(rows)
+        if share > 0.15:
+            warnings.warn(
+                f"About {share:.0%} of the rows look repeated: each has a near-copy. If they come "
+                "from one subject or source, coverage on new ones can be far lower than it seems "
+                "here. Name each row's subject with groups= or --group-column.",
+                stacklevel=3,
+            )
+    return rows
+
+
+def warn_of_misreading(rows: Rows) -> None:
+    """Warn of probabilities that are read as logits, and of scores that know nothing."""
+    if not rows.probabilities:
+        warn_of_probabilities(rows.scores)
+    total, n = rows.scores.shape
+    count = min(total, max(500, check.CHUNK // n))
+    if count < _FEWEST_TO_JUDGE:
+        return
+    sample = np.random.default_rng(0).choice(total, count, replace=False)
+    scores, labels = rows.scores[sample], rows.labels[sample]
+    top = scores.argmax(1)
+    accuracy = np.mean(top == labels)
+    chance = np.bincount(top, minlength=n) @ np.bincount(labels, minlength=n) / count**2
+    if accuracy > chance + 3 * math.sqrt(chance * (1 - chance) / count):
+        return
+    # Where one class always comes first, a label may still score higher in its own row.
+    logs = Rows(scores, rows.probabilities, None, labels).log_probabilities()
+    own, others = (logs[np.roll(np.arange(count), shift), labels] for shift in (0, 1))
+    differ = labels != np.roll(labels, 1)
+    if differ.any() and np.mean(np.sign(own - others)[differ]) < 0.25:
+        warnings.warn(
+            f"The scores are no better than chance: the top label is right for {accuracy:.1%} of "
+            f"the rows, and guessing gets {chance:.1%}. Are the labels off by one, are the rows or "
+            "the columns in another order, or are the scores distances, where lower is better?",
+            stacklevel=4,
+        )
+
+
+def warn_of_probabilities(logits: Array) -> None:
+    """Warn if rows that are taken for logits are not negative and sum to 1."""
+    sample = check.to_numpy(logits[:: math.ceil(len(logits) / 200)])
+    if sample.min() >= 0 and np.mean(np.abs(sample.sum(1) - 1) < 0.05) > 0.9:
+        warnings.warn(
+            "The rows look like probabilities, but are read as logits: pass probabilities=True.",
+            stacklevel=3,
+        )
