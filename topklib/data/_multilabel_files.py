@@ -19,14 +19,16 @@ from topklib.data._text import detect_encoding
 _MOST_COLUMNS = 50_000_000
 
 
-def read(path: Path) -> tuple[str, dict[str, Array]]:
+def read(path: Path, encoding: str | None) -> tuple[str, dict[str, Array]]:
     """The set's name and its arrays, from a file and the test file beside it if there is one."""
     name = re.sub(r"[-_.]?(train|test)[-_.]?", "", path.stem, flags=re.IGNORECASE) or path.stem
     files = [path]
     for word, other in (("train", "test"), ("Train", "Test"), ("TRAIN", "TEST")):
         if word in path.name and (twin := path.with_name(path.name.replace(word, other))).exists():
             files.append(_files.existing(twin))
-    xs, ys, classes = _arff_files(files, name) if path.suffix.lower() == ".arff" else _svm(files)
+    xs, ys, classes = (
+        _arff_files(files, name, encoding) if path.suffix.lower() == ".arff" else _svm(files)
+    )
     if len(files) == 1:
         order = np.random.default_rng(0).permutation(xs[0].shape[0])
         parts = [np.sort(rows) for rows in np.split(order, [round(0.7 * len(order))])]
@@ -53,11 +55,13 @@ def _label_names(path: Path, name: str) -> list[str]:
     return names
 
 
-def _arff_files(files: list[Path], name: str) -> tuple[list[Array], list[Array], list[str]]:
+def _arff_files(
+    files: list[Path], name: str, encoding: str | None
+) -> tuple[list[Array], list[Array], list[str]]:
     labels, parts = _label_names(files[0], name), []
     for file in files:
         with _files.naming(file):
-            parts.append(_arff(file, labels))
+            parts.append(_arff(file, labels, encoding))
             if parts[-1][2] != parts[0][2]:
                 raise ValueError(f"its attributes differ from those of {files[0].name}")
     return [part[0] for part in parts], [part[1] for part in parts], labels
@@ -111,8 +115,8 @@ def _decode(column: scipy.sparse.csc_array, kind: Any) -> scipy.sparse.csc_array
     return scipy.sparse.csc_array(table[column.toarray()[:, 0].astype(int)])
 
 
-def _arff(path: Path, labels: list[str]) -> tuple[Array, Array, list]:
-    attributes, matrix, sparse = _parse_arff(path.read_text(detect_encoding(path)))
+def _arff(path: Path, labels: list[str], encoding: str | None) -> tuple[Array, Array, list]:
+    attributes, matrix, sparse = _parse_arff(path.read_text(encoding or detect_encoding(path)))
     columns = {name: _decode(matrix[:, [j]], kind) for j, (name, kind) in enumerate(attributes)}
     for label in labels:
         if label not in columns:

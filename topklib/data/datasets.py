@@ -61,7 +61,7 @@ def _fingerprint(source: PathLike) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def load_dataset(source: PathLike = "letter") -> Dataset:
+def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) -> Dataset:
     """Read "letter", "yeast", an .npz file, or a multilabel set in Mulan's ARFF or svmlight text.
 
     For a text file with "train" in its name, the file with "test" in that place holds the test
@@ -76,7 +76,7 @@ def load_dataset(source: PathLike = "letter") -> Dataset:
         with _files.naming(source):
             arrays = _from_npz(path)
     else:
-        name, arrays = _multilabel_files.read(path)
+        name, arrays = _multilabel_files.read(path, encoding)
     with _files.naming(source):
         return _checked(name, arrays)
 

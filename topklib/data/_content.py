@@ -1,0 +1,90 @@
+"""What every reader needs: a file's text, and features in a type that keeps them apart."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from topklib import _checks as check
+from topklib._checks import Array
+
+_PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WESTERN = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030"]
+"""Offered only for runs of bytes outside ASCII, or the detector takes "cão" for Japanese."""
+_HEAD_START = {"ascii": 3.0, "utf_8": 3.0, "cp1252": 0.1}
+"""A table of numbers has too few words to tell encodings apart, so the usual ones win a tie."""
+
+
+def unpacked_name(path: Path) -> Path:
+    """The path without the suffix of its compression."""
+    return path.with_suffix("") if path.suffix.lower() in _PACKED else path
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    if path.suffix.lower() not in _PACKED:
+        return path.read_bytes()
+    blocks, size = [], 0
+    try:
+        with _PACKED[path.suffix.lower()](path) as file:
+            while size <= limit and (block := file.read(2**24)):
+                blocks.append(block)
+                size += len(block)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"it is damaged, or not a {path.suffix} file ({error})") from None
+    if size > limit:
+        raise ValueError(f"unpacked, it is larger than the limit of {limit / 2**30:g} GiB")
+    return b"".join(blocks)
+
+
+def read_text(path: Path, encoding: str | None, limit: int) -> tuple[str, list[str]]:
+    """The text of a plain or compressed file, and a note if its encoding is a guess."""
+    raw, notes = _read_bytes(path, limit), []
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError("it is a workbook or an archive, not text: unpack it, or save it as CSV")
+    if encoding is None:
+        offered = _WESTERN + (_OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{3}", raw[: 2**22]) else [])
+        matches = charset_normalizer.from_bytes(
+            raw, cp_isolation=offered, threshold=2, preemptive_behaviour=False
+        )
+        if not matches:
+            raise ValueError("it is not text, or its encoding must be named with --encoding")
+        _, encoding = min(
+            ((match, name) for match in matches for name in match.could_be_from_charset),
+            key=lambda pair: round(pair[0].chaos - _HEAD_START.get(pair[1], 0), 2),
+        )
+        if not encoding.startswith(("utf", "ascii")):
+            notes.append(
+                f"{path.name} is not UTF-8, and was read as {encoding}. If names look wrong, "
+                "name its encoding with --encoding."
+            )
+    try:
+        text = raw.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"it cannot be read with --encoding {encoding} ({error})") from None
+    if "\0" in text:
+        raise ValueError("it is not text, or its encoding must be named with --encoding")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notes
+
+
+def dense_features(features: Array) -> np.ndarray:
+    """(N, d) finite floats, at the precision that they came in."""
+    check.feature_matrix(features)
+    return check.as_floats(features, "features").numpy()
+
+
+def narrowest(*parts: np.ndarray) -> type:
+    """float32, unless it would change a whole number or make two different values equal."""
+    wide = [part.ravel() for part in parts if part.dtype != np.float32]
+    for end in (2**20, None) if wide else ():  # the first values mostly decide a large array
+        values = np.unique(np.concatenate([part[:end] for part in wide]))
+        narrow = values.astype(np.float32)
+        if (np.diff(narrow) == 0).any() or ((narrow != values) & (values % 1 == 0)).any():
+            return np.float64
+    return np.float32
