@@ -8,7 +8,7 @@ dependencies:
   - numpy>=2.2
   - scipy>=1.13
   - sympy>=1.14
-  - pandas>=2.2
+  - pandas>=2.2.2
   - scikit-learn>=1.6
   - matplotlib-base>=3.9
   - jupyterlab>=4.2

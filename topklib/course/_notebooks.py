@@ -7,13 +7,17 @@ from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from topklib import _files
 from topklib._files import PathLike
 from topklib._writing import staging as staging
+from topklib.course._parallel import ThisPython
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -21,13 +25,15 @@ _WIDGET = "application/vnd.jupyter.widget-view+json"
 class NotebookError(RuntimeError):
     """A notebook failed. The message names it, the cell and the cause."""
 
-    _path: Path
+    _name: str
+    _notebook: NotebookNode
 
 
 def paths(folder: PathLike | None = None) -> list[Path]:
     """The notebooks in `folder`, or the course: in the package, or beside it in a clone."""
     package = Path(__file__).parents[1]
-    folders = [Path(folder)] if folder else [package / "notebooks", package.parent / "notebooks"]
+    course = [package / "notebooks", package.parent / "notebooks"]
+    folders = [Path(folder).expanduser()] if folder else course
     for each in folders:
         if found := sorted(each.glob("*.ipynb")):
             return found
@@ -50,10 +56,16 @@ def tagged(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", ())
 
 
-def parameter_names(notebook: NotebookNode) -> list[str]:
-    """The names that the parameters cell assigns."""
-    sources = [cell.source for cell in notebook.cells if tagged(cell, "parameters")]
-    return re.findall(r"^(\w+) *=", "\n".join(sources), re.MULTILINE)
+def defaults(notebook: NotebookNode) -> dict[str, str]:
+    """The notebook's parameters, each with the text of its default."""
+    source = next((cell.source for cell in notebook.cells if tagged(cell, "parameters")), "")
+    # papermill skips a line that has a second "=", or an annotation such as `int | None`.
+    source = re.sub(r"(?m)^(\w+) *:[^=\n]*=", r"\1 =", source)
+    source = re.sub(r"=(.*)", lambda match: "=" + match[1].replace("=", " "), source)
+    cell = nbformat.v4.new_code_cell(source, metadata={"tags": ["parameters"]})
+    kernel = {"name": "python3", "display_name": "Python", "language": "python"}
+    plain = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
+    return {name: found["default"] for name, found in papermill.inspect_notebook(plain).items()}
 
 
 def solutions(notebook: NotebookNode) -> list[str]:
@@ -74,57 +86,98 @@ def require_executed(notebook: NotebookNode, name: str) -> None:
         raise ValueError(f"{name} has not been executed from top to bottom: run `topklib refresh`")
 
 
-def execute(
+class _Watch:
+    """Follows a run. papermill alone takes an exit for success, and loses a cell that timed out."""
+
+    def __init__(self, notebook: NotebookNode) -> None:
+        self.notebook, self.started = notebook, list[NotebookNode]()
+
+    def hooks(self) -> dict[str, Any]:
+        return {
+            "on_notebook_start": lambda notebook: setattr(self, "notebook", notebook),
+            "on_cell_execute": lambda cell, **_: self.started.append(cell),
+            "on_cell_executed": self._require_success,
+        }
+
+    def _require_success(self, cell: NotebookNode, execute_reply: dict, **_: Any) -> None:
+        reply = execute_reply["content"]
+        for each in [*cell.outputs, reply]:
+            if "ename" in each:
+                raise NotebookError(f"{each['ename']}: {each['evalue']}".removesuffix(": "))
+        if any(each["source"] == "ask_exit" for each in reply.get("payload", ())):
+            raise NotebookError("it calls exit()")
+
+    def failure(self, name: str, cause: str) -> NotebookError:
+        """The error to raise. Its notebook shows the cause in the cell where the run stopped."""
+        place = ""
+        if self.started:
+            cell = self.started[-1]
+            cell.execution_count = len(self.started)
+            lines = [line for line in cell.source.splitlines() if line and line[0] != "#"] or [""]
+            place = f" in cell [{cell.execution_count}], `{lines[0]}`"
+            if not any("ename" in output for output in cell.outputs):
+                shown = {"ename": "NotebookError", "evalue": cause, "traceback": [cause]}
+                cell.outputs.append(nbformat.v4.new_output("error", **shown))
+        error = NotebookError(f"{name} failed{place}: {cause}")
+        error._name, error._notebook = name, self.notebook
+        return error
+
+
+def _cause(error: Exception, timeout: int) -> str:
+    if isinstance(error, NotebookError):
+        return str(error)
+    if isinstance(error, CellTimeoutError):
+        return f"Timeout: it was still running after {timeout} s"
+    if isinstance(error, DeadKernelError):
+        return "the kernel died, as it does when the memory runs out"
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def run(
     notebook: NotebookNode,
-    path: Path,
+    name: str,
     parameters: dict[str, Any],
     timeout: int,
     with_solutions: bool = False,
-    **options: Any,
+    folder: PathLike = ".",
+    kernel_manager_class: type = ThisPython,
 ) -> NotebookNode:
-    """Run a copy with papermill, which keeps it at `path` as it goes, and return it tidied."""
-    notebook = copy.deepcopy(notebook)
-    if with_solutions:
-        notebook.cells += [
-            nbformat.v4.new_code_cell(code, metadata={"tags": ["solution"]})
-            for code in solutions(notebook)
-        ]
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Run a copy with papermill, with `folder` as its working directory, and return it tidied."""
+    extra = [nbformat.v4.new_code_cell(code) for code in solutions(notebook) if with_solutions]
+    notebook, python = (
+        load_notebook_node(notebook),
+        {"kernel_name": "python3", "language": "python"},
+    )
+    if parameters:  # execute_notebook would warn of those that it cannot parse
+        notebook = parameterize_notebook(notebook, parameters, **python)
+    notebook.cells += extra
+    watch = _Watch(notebook)
     try:
         done = papermill.execute_notebook(
             notebook,
-            str(path).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
-            parameters,
-            kernel_name="python3",
+            None,
+            **python,
             progress_bar=False,
-            request_save_on_cell_execute=False,
             execution_timeout=timeout,
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
-            **options,
+            record_timing=False,
+            kernel_manager_class=kernel_manager_class,
+            extra_arguments=[str(folder), "--IPKernelApp.log_level=CRITICAL"],
+            **watch.hooks(),
         )
     except Exception as error:
-        failure = NotebookError(f"{path.name} failed{_failed_cell(path)}: {_cause(error)}")
-        failure._path = path
-        raise failure from None
-    done.cells = [cell for cell in done.cells if not tagged(cell, "solution")]
+        raise watch.failure(name, _cause(error, timeout)) from None
+    del done.cells[len(done.cells) - len(extra) :]
     _tidy(done)
-    write(done, path)
     return done
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, papermill.PapermillExecutionError):
-        return f"{error.ename}: {error.evalue}"
-    return f"{type(error).__name__}: {str(error).splitlines()[0] if str(error) else ''}"
-
-
-def _failed_cell(path: Path) -> str:
-    cells = [cell for cell in read(path).cells if cell.cell_type == "code"] if path.exists() else []
-    started = [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]
-    if not started:
-        return ""
-    lines = [line for line in started[-1].source.splitlines() if not line.startswith("#")] or [""]
-    return f" in cell [{len(started)}], `{lines[0]}`"
+def execute(
+    notebook: NotebookNode, path: Path, parameters: dict[str, Any], timeout: int, **options: Any
+) -> NotebookNode:
+    """Run a copy, write it to `path`, and return it."""
+    done = run(notebook, path.name, parameters, timeout, **options)
+    write(done, path)
+    return done
 
 
 def _tidy(notebook: NotebookNode) -> None:
@@ -132,8 +185,9 @@ def _tidy(notebook: NotebookNode) -> None:
     for key in ("papermill", "widgets"):
         notebook.metadata.pop(key, None)
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags")
-        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        cell.metadata.pop("papermill", None)
+        if cell.metadata.get("tags") == []:
+            del cell.metadata["tags"]
         if cell.cell_type == "code":
             cell.outputs = [
                 output
@@ -143,6 +197,14 @@ def _tidy(notebook: NotebookNode) -> None:
             for output in cell.outputs:
                 output.get("data", {}).pop(_WIDGET, None)
     CoalesceStreamsPreprocessor().preprocess(notebook, {})
+
+
+def take_outputs(notebook: NotebookNode, done: NotebookNode) -> None:
+    """Give `notebook` the outputs of `done`, a run of it, and change nothing else."""
+    code = ([cell for cell in each.cells if cell.cell_type == "code"] for each in (notebook, done))
+    for cell, ran in zip(*code, strict=True):
+        cell.outputs, cell.execution_count = ran.outputs, ran.execution_count
+    notebook.metadata.setdefault("language_info", done.metadata.language_info)
 
 
 def html(notebook: NotebookNode, name: str, **options: Any) -> str:

@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -15,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from topklib import _checks as check
-from topklib import _files, _loop
+from topklib import _files, _loop, _writing
 from topklib._files import PathLike
 from topklib.course import _notebooks
 from topklib.course._notebooks import NotebookError
 from topklib.course._parallel import run_all
-from topklib.course.settings import Settings
+from topklib.course.settings import _CONVERTERS, Settings, _own, _path
 from topklib.data import Dataset, load_dataset
 from topklib.data.datasets import _fingerprint
 from topklib.sets.costs import _choices
@@ -39,10 +38,25 @@ _PACKAGES = (
 )
 
 
-def _selected(folder: PathLike | None, only: Sequence[str]) -> list[Path]:
-    found = {re.sub(r"^\d+_", "", path.stem): path for path in _notebooks.paths(folder)}
-    names = [re.sub(r"^\d+_|\.ipynb$", "", name) for name in only]
-    return [found[check.choice(name, "notebook", found)] for name in names] or list(found.values())
+_DATA = ("data", "multilabel_data")
+
+
+def _short(name: str) -> str:
+    return re.sub(r"^\d+_", "", name)
+
+
+def _selected(folder: PathLike | None, only: Sequence[str]) -> dict[Path, str]:
+    """The notebooks to run, with their names. A name keeps its number if it needs it."""
+    found, chosen = _notebooks.paths(folder), []
+    shorts = [_short(path.stem) for path in found]
+    for name in (each.removesuffix(".ipynb") for each in only):
+        short = check.choice(_short(name), "notebook", dict.fromkeys(shorts))
+        exact = [path for path in found if path.stem == name]
+        chosen += exact or [path for path in found if _short(path.stem) == short]
+    return {
+        path: _short(path.stem) if shorts.count(_short(path.stem)) == 1 else path.stem
+        for path in chosen or found
+    }
 
 
 def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any]:
@@ -68,7 +82,30 @@ def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any
         routed.setdefault(parameter, []).append(source)
     if default and "data" not in routed:
         checked(default)
-    return {key: value for key, value in parameters.items() if not key.endswith("data")} | routed
+    return {key: value for key, value in parameters.items() if key not in _DATA} | routed
+
+
+def _converted(parameters: Mapping[str, Any], defaults: dict[str, str]) -> dict[str, Any]:
+    """The course's parameters as `Settings` checks them, and those that the notebooks add."""
+    for name in parameters:
+        check.choice(name, "parameter", defaults | _CONVERTERS)
+    ours = {name: value for name, value in parameters.items() if name in _CONVERTERS}
+    return vars(Settings(**ours)) | {
+        name: _own(value, name, defaults[name])
+        for name, value in parameters.items()
+        if name not in ours
+    }
+
+
+def _keep(error: NotebookError, out: Path, scratch: Path) -> str:
+    """Put the notebook that failed into `out`/failed, and say so."""
+    name = Path("failed", error._name)
+    try:
+        _notebooks.write(error._notebook, scratch / name)
+        _writing.deliver(scratch / name, out, name)
+    except OSError as cause:
+        return f"It could not be kept: {cause.strerror or cause}."
+    return f"It is kept as {out / name}."
 
 
 def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
@@ -80,9 +117,9 @@ def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
     for key, value in parameters.items():
         if key == "full":
             words += ["--full"] * value
-        elif not key.endswith("data"):
-            shown = Path(value).name if isinstance(value, str) else json.dumps(value)
-            words += ["-p", key, shown.replace("null", "None")]
+        elif key not in _DATA:
+            is_path = value and _CONVERTERS.get(key) is _path
+            words += ["-p", key, Path(value).name if is_path else str(value)]
     record = {
         "command": shlex.join(words),
         "defaults": [c.source for c in notebook.cells if _notebooks.tagged(c, "parameters")][
@@ -113,11 +150,13 @@ def reproduce(
     kept in `out`/failed, the others stop, and nothing else in `out` changes.
     """
     jobs = None if jobs is None else check.whole(jobs, "jobs", 1)
-    sources = {path: _notebooks.read(path) for path in _selected(notebooks, only)}
-    declared = {path: _notebooks.parameter_names(source) for path, source in sources.items()}
-    known = sorted({name for names in declared.values() for name in names} - {"out"})
+    names = _selected(notebooks, only)
+    sources = {path: _notebooks.read(path) for path in names}
+    declared = {path: _notebooks.defaults(source) for path, source in sources.items()}
+    defaults = {name: text for each in declared.values() for name, text in each.items()}
+    known = sorted(set(defaults) - {"out"})
     default = "letter" if notebooks is None and "data" in known else None
-    given = _with_data(vars(Settings(**(parameters or {}))), default)
+    given = _with_data(_converted(parameters or {}, defaults), default)
     for name in given:
         if name not in known:
             raise ValueError(
@@ -125,15 +164,18 @@ def reproduce(
             )
 
     def run(scratch: Path, path: Path, **options: Any) -> None:
-        start, target = time.perf_counter(), scratch / "executed" / path.name
+        start = time.perf_counter()
         own = {name: value for name, value in given.items() if name in declared[path]}
         place = {"out": str(scratch)} if "out" in declared[path] else {}
-        done = _notebooks.execute(sources[path], target, own | place, timeout, solutions, **options)
+        folder = path.parent if notebooks else "."
+        done = _notebooks.run(
+            sources[path], path.name, own | place, timeout, solutions, folder, **options
+        )
         if place:
             _notebooks.forget_scratch(done, "out")
-            _notebooks.write(done, target)
-            name = re.sub(r"^\d+_", "", path.stem)
-            _files.write_text(scratch / "figures" / f"{name}.json", _record(name, own, done))
+            record = _record(names[path], own, done)
+            _files.write_text(scratch / "figures" / f"{names[path]}.json", record)
+        _notebooks.write(done, scratch / "executed" / path.name)
         sys.stderr.write(f"{path.name}: {time.perf_counter() - start:.0f} s\n")
 
     with _notebooks.staging(out) as scratch:
@@ -141,34 +183,45 @@ def reproduce(
         try:
             run_all(partial(run, scratch), sources, jobs)
         except NotebookError as error:
-            kept = scratch.parent / "failed" / error._path.name
-            if not error._path.exists():
-                raise
-            kept.parent.mkdir(exist_ok=True)
-            error._path.replace(kept)
-            raise NotebookError(f"{error}\nIt is kept as {kept}.") from None
+            raise NotebookError(f"{error}\n{_keep(error, scratch.parent, scratch)}") from None
+    for path in sources:
+        if _writing.is_ours(earlier := scratch.parent / "failed" / path.name):
+            earlier.unlink()
 
 
 def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None:
-    """Run the notebooks in `folder` with their defaults, and store their new outputs in them."""
-    with tempfile.TemporaryDirectory() as scratch:
+    """Run the notebooks in `folder` with their defaults, and store their new outputs in them.
 
-        def run(path: Path, **options: Any) -> None:
-            source, target = _notebooks.read(path), Path(scratch) / path.name
-            _notebooks.write(_notebooks.execute(source, target, {}, 3600, **options), path)
+    Nothing else in them changes. One that is saved meanwhile is left alone, which is an error.
+    """
+    saved = []
+
+    def run(path: Path, **options: Any) -> None:
+        before, notebook = _writing.checksum(path), _notebooks.read(path)
+        done = _notebooks.run(notebook, path.name, {}, 3600, folder=path.parent, **options)
+        _notebooks.take_outputs(notebook, done)
+        if _writing.checksum(path) == before:
+            _notebooks.write(notebook, path)
             sys.stderr.write(f"{path.name}\n")
+        else:
+            saved.append(path.name)
 
-        run_all(run, _selected(folder, only), None)
+    run_all(run, _selected(folder, only), None)
+    if saved:
+        raise NotebookError(
+            f"{', '.join(sorted(saved))} changed while running. What was saved is kept, without "
+            "the new outputs: refresh again"
+        )
 
 
 def copy_notebooks(folder: PathLike) -> bool:
     """Copy the course into `folder` unless that has notebooks already. Returns whether it did."""
-    target = Path(folder)
+    target = Path(folder).expanduser()
     if any(target.glob("*.ipynb")):
         return False
-    target.mkdir(parents=True, exist_ok=True)
-    for path in _notebooks.paths():
-        shutil.copyfile(path, target / path.name)
+    with _writing.scratch(target) as scratch:  # half a course would pass for the user's own
+        for copy in [shutil.copyfile(path, scratch / path.name) for path in _notebooks.paths()]:
+            copy.rename(target / copy.name)
     return True
 
 

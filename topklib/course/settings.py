@@ -1,5 +1,6 @@
 """The notebooks' parameters: checked, and converted where papermill has injected a string."""
 
+import ast
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -79,6 +80,18 @@ _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
 _OPTIONAL = {"ks", "coverage", "mean_size"} | {
     name for name, convert in _CONVERTERS.items() if convert in (_path, _text)
 }
+
+
+def _own(value: Any, name: str, default: str) -> Any:
+    """The value for a parameter that a user's notebook adds, in the manner of its default."""
+    if not isinstance(value, str) or default.lstrip("rf").startswith(("'", '"')):
+        return value
+    if default in ("True", "False"):
+        return _flag(value, name)
+    try:
+        return ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return _number(value, name) if re.fullmatch(r"[-+]?[\d.][\d._e+-]*", default) else value
 
 
 class Settings(SimpleNamespace):
