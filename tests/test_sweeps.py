@@ -4,15 +4,23 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
 from distributed import Client, LocalCluster
 
 from tests.conftest import ROOT
+from tests.test_own_notebooks import kill_and_wait_for_its_children
 from topklib import experiments, ui
 from topklib.cli import main
+from topklib.data import load_dataset
+from topklib.experiments import _pool, _trials, sweeps
 
 OLD = ROOT / "tests" / "data" / "format-1"
 GRID = "--loss logistic hinge --lam 0.02 0.2 --ks 1,2 1,2,4 --seed 0 1 --epochs 40 --device cpu"
@@ -73,9 +81,9 @@ def old_sweep(tmp_path):
 def test_a_sweep_of_format_1_is_read_and_not_run_again(old_sweep, monkeypatch):
     stored = experiments.read_sweep(old_sweep)
     monkeypatch.setattr("topklib.experiments.sweeps._workers", None)
-    pd.testing.assert_frame_equal(
-        experiments.sweep(old_sweep, [OLD / "dataset.npz"], epochs=2), stored, check_dtype=False
-    )
+    with pytest.warns(match=r"stale.*\n  6ecfd976306e2523e850.json .*lam 0.05.*earlier topklib"):
+        table = experiments.sweep(old_sweep, [OLD / "dataset.npz"], epochs=2)
+    pd.testing.assert_frame_equal(table, stored, check_dtype=False)
 
 
 def test_a_damaged_result_is_redone_and_a_newer_one_is_kept(old_sweep, capsys):
@@ -86,3 +94,68 @@ def test_a_damaged_result_is_redone_and_a_newer_one_is_kept(old_sweep, capsys):
     assert main(command) == 1 and "newer topklib" in capsys.readouterr().err
     trial.write_text("{")
     assert main(command) == 0 and json.loads(trial.read_text())["task"] == content["task"]
+
+
+@pytest.fixture
+def quick_sweep(tmp_path, monkeypatch):
+    """A sweep into ~/out whose worker is a thread, and which fails on an unexpected warning."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(_pool, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "stale")
+        yield lambda **more: experiments.sweep("~/out", [OLD / "dataset.npz"], epochs=2, **more)
+
+
+def test_trials_of_other_code_are_named_and_kept(quick_sweep, tmp_path, monkeypatch):
+    first = quick_sweep()
+    (old,) = tmp_path.glob("out/trials/*.json")
+    monkeypatch.setitem(_trials.SOFTWARE, "code", "changed")
+    with pytest.warns(match=rf"1 of 2.*\n  {old.name} .*seed 0.*other code of topklib \S+$"):
+        assert quick_sweep(seeds=[0, 1])[:1].equals(first)
+    old.unlink()
+    assert len(quick_sweep(seeds=[0, 1])) == len(experiments.read_sweep("~/out")) == 2
+
+
+def test_the_checksum_of_the_code_sees_any_module(tmp_path, monkeypatch):
+    monkeypatch.setattr(_trials, "__file__", str(tmp_path / "experiments" / "_trials.py"))
+    (tmp_path / "sets").mkdir()
+    (tmp_path / "sets" / "costs.py").write_text("cost = 1")
+    before = _trials._code_checksum()
+    (tmp_path / "sets" / "costs.py").write_text("cost = 2")
+    assert _trials._code_checksum() != before
+
+
+def test_trials_are_redone_when_only_the_test_rows_change(quick_sweep, tmp_path, monkeypatch):
+    first, data = quick_sweep(), load_dataset(OLD / "dataset.npz")
+    changed = replace(data, x_test=data.x_test[:50], y_test=data.y_test[:50])
+    monkeypatch.setattr(sweeps, "load_dataset", lambda source: changed)
+    with pytest.warns(match="stale trials, 1 of 1.*\n.*its rows have changed"):
+        assert sum(map(int, quick_sweep().counts[0].split())) == 50
+    (old,) = tmp_path.glob("out/trials/stale/*.json")
+    assert json.loads(old.read_text())["line"]["counts"] == first.counts[0]
+
+
+def test_an_edited_table_is_moved_aside(quick_sweep, tmp_path):
+    quick_sweep()
+    (tmp_path / "out" / "sweep.csv").write_text("my notes")
+    quick_sweep()
+    assert [path.read_text() for path in tmp_path.glob("out/sweep.kept*")] == ["my notes"]
+
+
+def test_the_workers_end_when_the_sweep_is_killed(tmp_path):
+    process = start(tmp_path, "--jobs", 1)
+    wait_for_results(process, tmp_path, 1)
+    kill_and_wait_for_its_children(process)
+
+
+def test_a_scheduler_without_workers_and_a_dead_one_are_named(quick_sweep, monkeypatch):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        address = cluster.scheduler_address
+        monkeypatch.setattr(_pool, "_PATIENCE", 0)
+        with pytest.raises(ConnectionError, match=f"{address} has had no workers.*0 of 1 trials"):
+            quick_sweep(scheduler=address)
+        monkeypatch.setattr(_pool, "_PATIENCE", 100)
+        threading.Timer(2, cluster.sync, [cluster.scheduler.close]).start()
+        with pytest.raises(ConnectionError, match=f"{address} was lost"):
+            quick_sweep(scheduler=address)

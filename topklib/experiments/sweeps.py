@@ -2,99 +2,133 @@
 
 import hashlib
 import json
-import multiprocessing
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
 from topklib import _checks as check
-from topklib import _files, _loop
+from topklib import _files, _loop, _writing
 from topklib._files import PathLike
 from topklib.data import load_dataset
 from topklib.data.datasets import _fingerprint, _source
+from topklib.experiments import _trials
+from topklib.experiments._pool import workers as _workers
 from topklib.experiments.cardinality import RECIPES, Experiment
 from topklib.losses import LOSSES
 from topklib.sets.costs import _choices
 
 __all__ = ["read_sweep", "sweep"]
 
-_VERSION = 1
 _ONE_AT_A_TIME = threading.Lock()
 """torch has one random state for all threads of a worker."""
 
 
+class _Job(NamedTuple):
+    source: str
+    rows: str
+    """The checksum of the rows in `source` and in a test file beside it."""
+    task: dict[str, Any]
+
+
 @lru_cache(maxsize=2)
-def _experiment(
-    source: str, fingerprint: str, seed: int, epochs: int | None, device: str
-) -> Experiment:
-    if _fingerprint(source) != fingerprint:
-        raise ValueError(f"{source} on this worker is not the file that the sweep was started with")
-    return Experiment(load_dataset(source), [seed], epochs=epochs, device=device, progress=False)
+def _experiment(source: str, rows: str, seed: int, epochs: int | None, device: str) -> Experiment:
+    data = load_dataset(source)
+    if _trials.rows_checksum(data) != rows:
+        raise ValueError(f"{source} on this worker is not the data that the sweep was started with")
+    return Experiment(data, [seed], epochs=epochs, device=device, progress=False)
 
 
-def _work(source: str, task: dict[str, Any], device: str) -> dict[str, Any]:
-    """One line of the table. With one thread, its digits do not depend on the number of cores."""
+def _work(source: str, rows: str, task: dict[str, Any], device: str) -> dict[str, Any]:
+    """One trial. With one thread, its digits do not depend on the number of cores."""
     with _ONE_AT_A_TIME:
         torch.set_num_threads(1)
-        experiment = _experiment(source, task["sha256"], task["seed"], task["epochs"], device)
-        return experiment.trial(
+        experiment = _experiment(source, rows, task["seed"], task["epochs"], device)
+        line = experiment.trial(
             task["recipe"], task["loss"], task["lam"], task["ks"], False, task["seed"]
         )
+    return {"line": line, "software": _trials.SOFTWARE, "rows": rows}
 
 
-@contextmanager
-def _workers(jobs: int, scheduler: str | None) -> Iterator[Executor]:
-    if scheduler is None:
-        pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('a scheduler needs the cluster extra: pip install ".[cluster]"') from None
-    with Client(scheduler, timeout=20, set_as_default=False) as client:
-        yield client.get_executor(pure=False)
-
-
-def _stored(path: Path, task: dict[str, Any]) -> dict[str, Any] | None:
-    """The line that an earlier run left, or None if it is absent or damaged."""
-    try:
-        content = json.loads(path.read_bytes())
-        if content["version"] <= _VERSION:
-            return dict(content["line"]) if content["task"] == task else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
-    raise ValueError(f"{path} was written by a newer topklib: upgrade, or choose another folder")
-
-
-def _tasks(
+def _plan(
     data: Sequence[PathLike], choices: Sequence[Sequence[int] | None], grid: dict[str, Any]
-) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each task by its file name. Tasks that share a base model are adjacent."""
-    tasks = {}
+) -> dict[str, _Job]:
+    """Each job by its file name. Jobs that share a base model are adjacent."""
+    plan: dict[str, _Job] = {}
     for source in map(_source, data):
-        experiment, fingerprint = Experiment(load_dataset(source)), _fingerprint(source)
-        sizes = [_choices(ks, len(experiment.data.classes)) for ks in choices]
+        dataset, fingerprint = Experiment(load_dataset(source)).data, _fingerprint(source)
+        sizes = [_choices(ks, len(dataset.classes)) for ks in choices]
+        rows = _trials.rows_checksum(dataset)
         for values in product(*grid.values(), sizes):
-            task = {"data": experiment.data.name, "sha256": fingerprint} | dict(
-                zip([*grid, "ks"], values)
-            )
+            task = {"data": dataset.name, "sha256": fingerprint} | dict(zip([*grid, "ks"], values))
             digest = hashlib.sha256(json.dumps(task, sort_keys=True).encode()).hexdigest()
-            tasks[f"{digest[:20]}.json"] = source, task
-    return tasks
+            job = _Job(source, rows, task)
+            if plan.setdefault(f"{digest[:20]}.json", job).rows != rows:
+                raise ValueError(f"two data sets are called {dataset.name!r}: rename one of them")
+    return plan
+
+
+def _warn_stale(reasons: dict[str, str], plan: dict[str, _Job], consequence: str) -> None:
+    if reasons:
+        lines = [f"{n} ({_trials.describe(plan[n].task)}): {why}" for n, why in reasons.items()]
+        heading = f"stale trials, {len(reasons)} of {len(plan)}. {consequence}"
+        warnings.warn("\n  ".join([heading, *lines]), stacklevel=2)
+
+
+def _stored(folder: Path, plan: dict[str, _Job]) -> dict[str, dict[str, Any]]:
+    """The trials that need not run again."""
+    trials = {name: t for name, job in plan.items() if (t := _trials.read(folder / name, job.task))}
+    changed = [n for n, trial in trials.items() if trial.get("rows") not in (None, plan[n].rows)]
+    consequence = f"They are trained again, and their old results go to {folder / 'stale'}."
+    _warn_stale(dict.fromkeys(changed, "its rows have changed"), plan, consequence)
+    for name in changed:
+        _trials.retire(folder / name, trials.pop(name))
+    return trials
+
+
+def _train(
+    plan: dict[str, _Job],
+    folder: Path,
+    device: str,
+    progress: bool,
+    jobs: int,
+    scheduler: str | None,
+) -> dict[str, dict[str, Any]]:
+    """Every trial of the plan. Those that `folder` lacks are trained, and stored as they arrive."""
+    trials, failures = _stored(folder, plan), []
+    calls = {name: (*job, device) for name, job in plan.items() if name not in trials}
+    if not calls:
+        return trials
+    try:
+        with _workers(_work, calls, min(jobs, len(calls)), scheduler) as finished:
+            bar = tqdm(finished, "sweep", len(plan), initial=len(trials), disable=not progress)
+            for name, future in bar:
+                if error := future.exception():
+                    failures.append((plan[name].task, error))
+                else:
+                    trials[name] = future.result()
+                    _trials.write(folder / name, plan[name].task, trials[name])
+    except ConnectionError as lost:
+        raise ConnectionError(
+            f"{lost}; {len(trials)} of {len(plan)} trials are saved, and a new run does the rest"
+        ) from None
+    if failures:
+        task, error = failures[0]
+        cause = "a worker died" if isinstance(error, BrokenExecutor) else repr(error)
+        raise RuntimeError(
+            f"{len(failures)} of {len(plan)} trials failed; the others are saved, and a new run "
+            f"tries these again. The first was {_trials.describe(task)}: {cause}"
+        )
+    return trials
 
 
 def sweep(
@@ -115,7 +149,8 @@ def sweep(
     """Run all combinations that `out` does not hold yet, and write `out/sweep.csv`.
 
     `choices` lists the sets K. The table is that of `Experiment.run`. Local workers are new
-    processes, so a script must call this under `if __name__ == "__main__":`.
+    processes, so a script must call this under `if __name__ == "__main__":`. A warning lists the
+    trials that are stale, because other code made them or their rows have changed.
     """
     if scheduler is None:
         _loop.pick_device(device)
@@ -127,41 +162,25 @@ def sweep(
         "lam": [check.number(lam, "lam") for lam in lams],
     }
     jobs = min(os.cpu_count() or 1, 8) if jobs is None else check.whole(jobs, "jobs", 1)
-    tasks, folder = _tasks(data, choices, grid), Path(out) / "trials"
-    if not tasks:
+    plan, folder = _plan(data, choices, grid), Path(out).expanduser() / "trials"
+    if not plan:
         raise ValueError("the sweep is empty: every list needs at least one value")
     folder.mkdir(parents=True, exist_ok=True)
-    lines = {name: _stored(folder / name, task) for name, (_, task) in tasks.items()}
-    missing, failures = [name for name in tasks if lines[name] is None], []
-    if missing:
-        with _workers(min(jobs, len(missing)), scheduler) as workers:
-            names = {workers.submit(_work, *tasks[name], device): name for name in missing}
-            done = len(tasks) - len(missing)
-            for future in tqdm(
-                as_completed(names), "sweep", len(tasks), initial=done, disable=not progress
-            ):
-                name = names[future]
-                if error := future.exception():
-                    failures.append((tasks[name][1], error))
-                    continue
-                lines[name] = future.result()
-                content = {"version": _VERSION, "task": tasks[name][1], "line": lines[name]}
-                _files.write_text(folder / name, json.dumps(content))
-    if failures:
-        task, error = failures[0]
-        cause = "a worker died" if isinstance(error, BrokenExecutor) else repr(error)
-        raise RuntimeError(
-            f"{len(failures)} of {len(tasks)} trials failed; the others are saved, and a new run "
-            f"tries these again. The first was {task}: {cause}"
-        )
-    table = pd.DataFrame(list(lines.values()))
-    _files.write_csv(Path(out) / "sweep.csv", table)
+    _writing.tidy(folder)
+    trials = _train(plan, folder, device, progress, jobs, scheduler)
+    table = pd.DataFrame([trials[name]["line"] for name in plan])
+    with _files.replacing(folder.with_name("sweep.csv")) as temporary:
+        _files.write_csv(temporary, table)
+    stale = {n: f"made with {why}" for n in plan if (why := _trials.why_stale(trials[n]))}
+    consequence = f"They are in the table. To train them again, delete their files in {folder}."
+    _warn_stale(stale, plan, consequence)
     return table
 
 
 def read_sweep(path: PathLike) -> pd.DataFrame:
     """A table that `sweep` or the experiments notebook wrote; `path` may be the sweep's folder."""
-    file = _files.existing(Path(path) / "sweep.csv" if Path(path).is_dir() else path)
+    given = Path(path).expanduser()
+    file = _files.existing(given / "sweep.csv" if given.is_dir() else given)
     with _files.naming(file):
         text = dict.fromkeys(("data", "ks", "counts"), str)
         table = pd.read_csv(file, dtype=text, keep_default_na=False)
