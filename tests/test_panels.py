@@ -1,10 +1,13 @@
 import gc
+import html
 import weakref
 from itertools import product
 
 import ipywidgets
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.special
 
 import topklib as tk
 from tests.conftest import calibrated
@@ -92,3 +95,39 @@ def test_a_closed_panel_leaves_nothing_behind(name):
     panel.close()
     gc.collect()
     assert figure() is None and set(ipywidgets.widgets.widget._instances) == before
+
+
+def test_the_explorer_takes_numbered_labels_and_the_columns_of_a_frame():
+    names = np.array(["cat, black", *"bcdefgh"])
+    frame, options = pd.DataFrame(SCORES, columns=names), {"test_rows": range(300), "epochs": 1}
+    top1 = np.mean((SCORES.argmax(1) == LABELS)[:300])
+    for panel in (
+        ui.explore(SCORES, LABELS, classes=names, **options),
+        ui.explore(frame[names[::-1]], names[LABELS], **options),
+    ):
+        assert panel.set(k_max=1)["plug_in_accuracy"] == top1
+        panel.set(any_ks="8")
+        assert '"cat, black"' in html.unescape(panel.children[2].value)
+    with pytest.raises(ValueError, match="order of classes"):
+        ui.explore(frame[names[::-1]], LABELS, classes=names)
+
+
+def test_the_explorer_warns_once_of_probabilities():
+    with pytest.warns(UserWarning, match="probabilities=True") as caught:
+        ui.explore(scipy.special.softmax(SCORES, 1), LABELS, epochs=1)
+    assert len(caught) == 1
+
+
+def test_the_explorer_keeps_a_group_on_one_side(monkeypatch):
+    groups, seen = np.arange(600) // 5, {}
+
+    def spy(*args, **options):
+        seen.update(options)
+        return sets.selector_grid(*args, **options)
+
+    monkeypatch.setattr("topklib.ui.explorer.selector_grid", spy)
+    ui.explore(SCORES, LABELS, groups[:, None], groups=groups, epochs=1)
+    fitted, tested = (set(seen[name].ravel()) for name in ("features", "test_features"))
+    assert len(fitted) == len(tested) == 60 and not fitted & tested
+    with pytest.raises(ValueError, match="cut a group"):
+        ui.explore(SCORES, LABELS, groups=groups, test_rows=range(7))

@@ -1,6 +1,7 @@
 """Sliders for λ and K: on real scores, and on a known distribution. Nothing trains as they move."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,10 @@ from topklib._checks import Array
 from topklib.losses import Loss
 from topklib.metrics import topk_labels
 from topklib.sets import selector_grid
+from topklib.sets._names import Names
 from topklib.sets._nested import Rows
+from topklib.sets._screening import screened
+from topklib.sets.comparison import _shared_groups
 from topklib.sets.costs import _choices
 from topklib.theory import KnownProblem
 from topklib.ui import style
@@ -80,33 +84,41 @@ def explore(
     epochs: int | None = None,
     device: str = "auto",
     seed: int = 0,
+    groups: Array = None,
+    progress: bool = True,
 ) -> Panel:
     """Open the explorer for λ and K on scores of rows that your model was not trained on.
 
     It first trains a grid of selectors on all rows but `test_rows`, which are by default a random
-    half and at most 10,000. The sliders then show those selectors and the plug-in rule.
+    half and at most 10,000. Rows with the same entry in `groups`, or else exact repeats, stay on
+    one side. The sliders then show those selectors and the plug-in rule on the test rows.
     """
     rows = Rows.checked(scores, probabilities, features, labels, classes)
-    n = rows.scores.shape[1]
-    fit, test = (rows.take(part) for part in rows.split(test_rows, 0.5, seed))
+    names = Names.of(scores, labels, features, classes).classes
+    rows, n = screened(rows, groups), len(names)
+    others, chosen = rows.split(test_rows, 0.5, seed)
+    _shared_groups(rows, others, chosen, given=groups is not None)
+    fit, test = rows.take(others), rows.take(chosen)
     sizes = _choices(ks, n)
     controls = _sliders(lam, sizes)
     lams = sorted({*_LAMS, controls["lam"].value})
-    grid = selector_grid(
-        fit.scores,
-        fit.labels,
-        test.scores,
-        lams,
-        sizes,
-        features=fit.features,
-        test_features=test.features,
-        loss=loss,
-        probabilities=probabilities,
-        epochs=epochs,
-        device=device,
-        seed=seed,
-    )
-    names = np.arange(n) if classes is None else check.to_numpy(classes)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The (rows look like|scores are no better)")  # said above
+        grid = selector_grid(
+            fit.scores,
+            fit.labels,
+            test.scores,
+            lams,
+            sizes,
+            features=fit.features,
+            test_features=test.features,
+            loss=loss,
+            probabilities=probabilities,
+            epochs=epochs,
+            device=device,
+            seed=seed,
+            progress=progress,
+        )
     return _explorer(controls, test, names, sizes, np.array(lams), grid)
 
 
@@ -179,10 +191,10 @@ def _explorer(
             )
         for word, row in examples.items():
             k = chosen["plug_in"][row]
-            shown = ", ".join(map(str, rankings[word][: min(k, 12)])) + ", …" * bool(k > 12)
+            shown = style.listed(rankings[word][: min(k, 12)]) + ", …" * bool(k > 12)
             lines.append(
-                f"{word} input, truly {names[test.labels[row]]}: the plug-in rule gives "
-                f"{{{shown}}}; the trained selector takes k = {chosen['trained'][row]}."
+                f"{word} input, truly {style.listed([names[test.labels[row]]])}: the plug-in rule "
+                f"gives {{{shown}}}; the trained selector takes k = {chosen['trained'][row]}."
             )
         return values, lines
 
