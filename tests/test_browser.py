@@ -1,5 +1,6 @@
 import os
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -8,10 +9,15 @@ from tests.conftest import unavailable
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def run(folder):
     if lab.CHROMIUM is None:
         unavailable("browser", "needs a chromium on the PATH")
-    with lab.jupyterlab(tmp_path_factory.mktemp("lab")) as opener:
+    with lab.jupyterlab(folder) as opener:
         yield opener
 
 
@@ -26,8 +32,35 @@ def test_lambda_and_k_change_the_picture_and_the_numbers(run, name):
         lab.press(page, slider, key)
         expect(numbers).not_to_have_text(text, timeout=60_000)
         assert picture.screenshot() != pixels
-    if folder := os.environ.get("TOPKLIB_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png")
+    if shots := os.environ.get("TOPKLIB_SCREENSHOTS"):
+        page.screenshot(path=f"{shots}/{name}.png")
     lab.press(page, "K up to", "Home")
     expect(numbers).to_contain_text("with 1.00 labels", timeout=60_000)
+    page.close()
+
+
+PRICES = """
+import numpy as np
+import topklib as tk
+from IPython.display import Latex, display
+from topklib import course, ui
+
+names, rng = np.array(["$10-$20", "$20-$30", "$30, or $40"]), np.random.default_rng(0)
+scores = rng.normal(size=(300, 3))
+data = tk.data.ScoreFile(scores, (3 * scores + rng.gumbel(size=(300, 3))).argmax(1), names)
+findings = course.Findings(tk.compare_sets(scores, data.labels, classes=names), data)
+explorer = ui.explore(scores, data.labels, classes=names, lam=0.001, epochs=1)
+display(findings.worst_classes(), findings.example(), explorer.children[2], Latex("$x$"))
+"""
+
+
+def test_names_with_dollar_signs_are_not_typeset(run, folder):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(PRICES)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python"}
+    nbformat.write(notebook, folder / "notebooks" / "prices.ipynb")
+    page = run("prices.ipynb")
+    page.locator(".jp-RenderedLatex mjx-container").wait_for()  # the one real formula, shown last
+    for shown in (".jp-OutputArea table", ".jp-OutputArea p", ".topklib-numbers"):
+        expect(page.locator(shown).first).to_contain_text("$10-$20")
+    assert page.locator(".jp-OutputArea mjx-container").count() == 1
     page.close()

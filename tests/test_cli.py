@@ -6,7 +6,7 @@ import pytest
 
 from topklib.cli import main
 
-COMMANDS = ["reproduce", "lab", "report", "features", "sweep", "refresh", "export"]
+COMMANDS = ["reproduce", "lab", "report", "predict", "features", "sweep", "refresh", "export"]
 
 
 def python(code, **environment):

@@ -1,55 +1,152 @@
+import html
+import io
 import json
+import os
 import re
+import shlex
+from contextlib import chdir, redirect_stdout
 
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.special
+from playwright.sync_api import sync_playwright
 
 import topklib as tk
-from tests.conftest import calibrated
+from tests import lab
+from tests.conftest import calibrated, unavailable
+from topklib import course
 from topklib.cli import main
 
-NAMES = ["<script>alert(1)</script>", "=1+1", '$\\frac{$ it\'s "é"', "007", "NA"]
+NAMES = [
+    "<script>alert(1)</script>",
+    "=1+1",
+    '$\\frac{$ it\'s "é"',
+    "007",
+    "NA",
+    "猫, 黒",
+    "बिल्ली",
+    "a_name_that_is_far_too_long_for_a_phone_and_has_no_space",
+]
+SCORES, LABELS = calibrated(1500, len(NAMES))
+FILE = "it's {a} $1 *file* $2.csv"
 
 
-def test_a_report_on_a_table_with_awkward_names(tmp_path, capsys):
-    scores, labels = calibrated(1500, len(NAMES))
-    table = pd.DataFrame(scores, columns=NAMES).assign(**{"the 'truth'": np.array(NAMES)[labels]})
-    file, out = tmp_path / "it's {a} file.csv", tmp_path / "out"
-    table.to_csv(file, sep=";", decimal=",", encoding="utf-8-sig")
-    options = [file, "--coverage", 0.9, "--label-column", "the 'truth'", "--out", out, "--json"]
-    assert main(["report", *map(str, options)]) == 0
-    summary = json.loads(capsys.readouterr().out)
-    assert (
-        abs(summary["coverage"] - 0.9) < 0.05 and "threshold is enough" in summary["recommendation"]
-    )
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """The folder and the printed summary of a report on a table with awkward names."""
+    folder = tmp_path_factory.mktemp("report")
+    more = {"the 'truth'": np.array(NAMES)[LABELS], "-who": np.arange(1500) // 3}
+    table = pd.DataFrame(SCORES, columns=NAMES).assign(**more)
+    table.to_csv(folder / FILE, sep=";", decimal=",", encoding="utf-16")
+    options = ["--label-column", "the 'truth'", "--group-column=-who", "--encoding", "utf-16"]
+    with chdir(folder), redirect_stdout(io.StringIO()) as printed:
+        assert main(["report", FILE, "--coverage", "0.9", *options, "--out", "o t", "--json"]) == 0
+    return folder / "o t", json.loads(printed.getvalue())
+
+
+def text_of(out):
+    body = (out / "report.html").read_text(encoding="utf-8").split("<body>")[1]
+    return html.unescape(re.sub(r"<[^>]*>", "", body))
+
+
+def test_a_report_on_a_table_with_awkward_names(report):
+    out, summary = report
+    assert abs(summary["coverage"] - 0.9) < 0.05
+    assert "threshold is enough" in summary["recommendation"]
     assert summary["methods"]["fixed top-k"]["ratio"] > 1.1
 
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page and "&lt;script&gt;" in page
+    assert "Warning:" not in page and "Glyph" not in page and str(out.parent) not in page
     sources = re.findall(r'(?:src|href)="([^"#][^"]*)"', page)
     assert len(sources) == 3 and all(source.startswith("data:image/png") for source in sources)
 
-    rows, model = pd.read_csv(out / "sets.csv", keep_default_na=False), tk.load(out / "model.npz")
+    rows = pd.read_csv(out / "sets.csv", keep_default_na=False)
     assert set(rows.label) == set(NAMES) - {"=1+1"} | {"'=1+1"}
-    wanted = [set(model.classes_[mask]) for mask in model.predict_set(scores)]
-    assert [set(json.loads(cell)) for cell in rows["set"]] == wanted
-    assert rows.covered[rows.role == "test"].mean() == summary["coverage"]
+    assert (rows.groupby(rows.index // 3).role.nunique() == 1).all()
 
 
-def test_a_report_for_a_mean_size_warns_about_probabilities(tmp_path, capsys):
+def test_the_page_and_the_files_agree(report):
+    out, summary = report
+    rows, text = pd.read_csv(out / "sets.csv", keep_default_na=False), text_of(out)
+    test, best = rows[rows.role == "test"], summary["recommended"]
+    for prefix, file, figures in [("", "model", summary), ("recommended_", "recommended", best)]:
+        model = tk.load(out / f"{file}.npz")
+        wanted = [set(model.classes_[mask]) for mask in model.predict_set(SCORES)]
+        assert [set(json.loads(cell)) for cell in rows[f"{prefix}set"]] == wanted
+        assert test[f"{prefix}covered"].mean() == pytest.approx(figures["coverage"])
+        assert test[f"{prefix}k"].mean() == pytest.approx(figures["mean_size"])
+    assert isinstance(model, tk.sets.Threshold) and set(rows.recommended) == {best["name"]}
+    lead = re.search(r"asked for (.*?)% .*? cover (.*?)% .*? with (.*?) labels", text).groups()
+    assert lead == ("90", f"{100 * best['coverage']:.1f}", f"{best['mean_size']:.2f}")
+    assert FILE in text and summary["file"] == FILE
+    row = rows.set_index("row").loc[int(re.search(r"Row (\d+)", text)[1])]
+    assert row.role == "test" and row.k > 1
+
+
+def test_the_predict_line_works_when_pasted(report):
+    out, summary = report
+    (line,) = re.findall(r".*topklib predict .*", text_of(out))
+    assert line == summary["predict"]
+    words = shlex.split(line)
+    with chdir(out.parent):
+        assert main(words[words.index("predict") :]) == 0
+    new, old = (pd.read_csv(out / name) for name in ("new-sets.csv", "sets.csv"))
+    assert list(new["set"]) == list(old.recommended_set)
+
+
+def test_the_page_is_readable_on_a_phone(report):
+    if lab.CHROMIUM is None:
+        unavailable("browser", "needs a chromium on the PATH")
+    flags = ["--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=lab.CHROMIUM, args=flags)
+        page = browser.new_page(viewport={"width": 390, "height": 844}, is_mobile=True)
+        page.goto((report[0] / "report.html").as_uri())
+        widths = page.evaluate("[innerWidth, document.documentElement.scrollWidth]")
+        type_sizes = page.locator("p, th, td, pre, code").evaluate_all(
+            "all => all.map(each => parseFloat(getComputedStyle(each).fontSize))"
+        )
+        scales = page.locator("img").evaluate_all("all => all.map(i => i.width / i.naturalWidth)")
+        lead = page.get_by_text("You asked for").bounding_box()
+        if shots := os.environ.get("TOPKLIB_SCREENSHOTS"):
+            page.screenshot(path=f"{shots}/report.png", full_page=True)
+    assert widths == [390, 390] and min(type_sizes) >= 14 and lead["y"] + lead["height"] < 844
+    legend_pixels = 11 / 72 * 160  # a narrow figure's smallest type
+    assert len(scales) == 3 and legend_pixels * min(scales) >= 12
+
+
+def test_warnings_come_first_and_once(tmp_path, capsys):
     scores, labels = calibrated(1000)
     np.save(tmp_path / "scores.npy", scipy.special.softmax(scores, 1))
     np.save(tmp_path / "labels.npy", labels)
+    (tmp_path / "model.npz").write_text("mine")
     options = [tmp_path / "scores.npy", "--mean-size", 2, "--out", tmp_path]
     assert main(["report", *map(str, options)]) == 0
-    printed = capsys.readouterr()
-    assert "RAPS" in printed.out and "pass --probabilities" in printed.err
+    printed, text = capsys.readouterr(), text_of(tmp_path)
+    assert printed.out.startswith("You asked for a mean size of 2.") and "RAPS" in printed.out
+    assert printed.err.count("like probabilities") == text.count("like probabilities") == 1
+    assert text.index("Warning. The rows") < text.index("--probabilities") < text.index("You asked")
     assert abs(pd.read_csv(tmp_path / "sets.csv").k.mean() - 2) < 0.15
+    assert [path.read_text() for path in tmp_path.glob("model.*.npz")] == ["mine"]
 
 
-def test_a_report_refuses_to_overwrite_its_input(tmp_path, capsys):
+def test_a_recommendation_outside_the_table_is_shown_and_saved(tmp_path):
+    scores, labels = calibrated(600, 5, sharpness=20)
+    result = tk.compare_sets(scores, labels, coverage=0.8)
+    data = tk.data.ScoreFile(scores, labels, np.arange(5))
+    top1 = np.mean((scores.argmax(1) == labels)[result.test_rows])
+    first = repr(course.Findings(result, data).delivered()).splitlines()[1]
+    assert re.match(rf"top label \(recommended\) +{top1:.3f} .* 1\.00 ", first)
+    course.save_comparison(result, data, tmp_path)
+    saved = tk.load(tmp_path / "recommended.npz")
+    assert saved.predict_labels(scores) == scores.argmax(1)[:, None].tolist()
+
+
+@pytest.mark.parametrize("name", ["model.npz", "recommended.npz"])
+def test_a_report_refuses_to_overwrite_its_input(name, tmp_path, capsys):
     scores, labels = calibrated(100)
-    np.savez(tmp_path / "model.npz", scores=scores, labels=labels)
-    assert main(["report", str(tmp_path / "model.npz"), "--out", str(tmp_path)]) == 1
+    np.savez(tmp_path / name, scores=scores, labels=labels)
+    assert main(["report", str(tmp_path / name), "--out", str(tmp_path)]) == 1
     assert "would overwrite" in capsys.readouterr().err

@@ -72,22 +72,41 @@ def _options(args: argparse.Namespace, *omitted: str) -> dict[str, Any]:
     }
 
 
+def _warn(notes: list[str]) -> None:
+    """Print warnings, in bold red on a terminal that shows colour."""
+    coloured = sys.stderr.isatty() and os.name == "posix" and not os.environ.get("NO_COLOR")
+    start, end = ("\033[1;31m", "\033[0m") if coloured else ("", "")
+    for note in notes:
+        print(f"{start}warning: {note}{end}\n", file=sys.stderr)
+
+
 def _report(args: argparse.Namespace) -> None:
     from topklib import course
 
     summary = course.report(**_options(args, "json"))
-    for note in summary["notes"]:
-        print(f"warning: {note}", file=sys.stderr)
-    table = summary.pop("table")
+    _warn(summary["warnings"])
+    headline, table = summary.pop("headline"), summary.pop("table")
     if args.json:
         print(json.dumps(summary, indent=2))
         return
     print(
-        f"{summary['rows']} rows and {summary['classes']} classes; "
-        f"tested on {summary['test_rows']} rows.\n"
+        f"{headline}\n\n"
+        f"The first two columns are delivered; the last two are for comparison only.\n{table}\n\n"
+        f"In {args.out}: report.html, report.ipynb, summary.json, each row's sets in sets.csv,\n"
+        f"recommended.npz ({summary['recommended']['name']}) and model.npz (AdaptiveTopK).\n"
+        f"For new scores, put their file in place of the old one:\n\n  {summary['predict']}"
     )
-    print(f"{table}\n\n{summary['recommendation']}\n")
-    print(f"report.html, report.ipynb, model.npz, sets.csv and summary.json are in {args.out}.")
+
+
+def _predict(args: argparse.Namespace) -> None:
+    from topklib import course
+
+    result = course.predict(**_options(args))
+    _warn(result["notes"])
+    rows, size, coverage = result["rows"], result["mean_size"], result["coverage"]
+    print(f"Wrote {rows} sets to {args.out}, with {size:.2f} labels on average.")
+    if coverage is not None:
+        print(f"Their coverage of the file's labels is {coverage:.1%}.")
 
 
 def _features(args: argparse.Namespace) -> None:
@@ -117,6 +136,16 @@ def _export(args: argparse.Namespace) -> None:
     from topklib import course
 
     course.export(**_options(args))
+
+
+def _add_score_file(add: Any) -> None:
+    add("file", metavar="FILE", help="the scores: .npz, .npy, CSV, TSV or Parquet")
+    add("--label-column", metavar="NAME", help="the column of true labels in a table")
+    add("--group-column", metavar="NAME", help="the column that names each row's subject or source")
+    add("--score-columns", metavar="NAMES", help="the classes' columns: cat,dog or 'logit_*'")
+    add("--encoding", metavar="NAME", help="of a table that is not UTF-8, such as gbk or cp1250")
+    add("--labels", metavar="FILE", help="the labels as .npy")
+    add("--features", metavar="FILE", help="features as .npy, a row for each row of scores")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -175,16 +204,18 @@ def _parser() -> argparse.ArgumentParser:
 
     report = command("report", _report, "find the shortest sets for your own model's scores")
     add, need = report.add_argument, report.add_mutually_exclusive_group().add_argument
-    add("file", metavar="FILE", help=".npz, .npy, CSV or TSV")
     need("--coverage", help="how often the set must hold the label (0.95)")
     need("--mean-size", help="how many labels a set may hold on average")
     add("--probabilities", action="store_true", help="the scores are probabilities, not logits")
-    add("--label-column", metavar="NAME", help="the column of true labels in a table")
-    add("--labels", metavar="FILE", help="the labels as .npy")
-    add("--features", metavar="FILE", help="features as .npy, a row for each row of scores")
+    _add_score_file(add)
     add("--seed", help="for the split and the training (0)")
     add("--out", default="report", metavar="DIR", help="default: report")
     add("--json", action="store_true", help="print the summary as JSON")
+
+    add = command("predict", _predict, "apply a saved model to new scores", False).add_argument
+    add("model", metavar="MODEL", help="such as report/recommended.npz")
+    _add_score_file(add)
+    add("--out", default="sets.csv", metavar="FILE", help="default: sets.csv")
 
     add = command(
         "features", _features, "turn images into a data set (needs the vision extra)"

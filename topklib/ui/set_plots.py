@@ -1,5 +1,7 @@
 """Figures of prediction sets. With `narrow`, each is readable at the width of a phone."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,13 +17,16 @@ _DASHES = ("-", "--", ":", "-.", (0, (5, 1)), "-", (0, (1, 1)))
 
 @style.styled
 def plot_comparison(comparison: Comparison, *, narrow: bool = False) -> Figure:
-    """Each method's coverage against its mean size; a dot marks where its calibration put it."""
+    """Each method's coverage against its mean size; a dot marks what it delivers."""
     figure, (axes,) = style.panels(height=5.2 if narrow else 4.4, narrow=narrow)
     frontier, table = comparison.frontier, comparison.table
     frontier = frontier[frontier.index <= 1 - (1 - comparison.matched_coverage) / 8]
     for name, colour, dashes in zip(frontier, _COLOURS, _DASHES):
         axes.plot(frontier[name], frontier.index, color=colour, linestyle=dashes, label=name)
         axes.plot(table.mean_size[name], table.coverage[name], "o", color=colour)
+    best, label = comparison.recommended_evaluation, f"recommended: {comparison.recommended_name}"
+    ring: dict[str, Any] = {"color": style.BLACK, "fillstyle": "none", "markersize": 14}
+    axes.plot(best.mean_size, best.coverage, "o", label=label, **ring)
     axes.axhline(comparison.matched_coverage, color=style.GREY, linewidth=1)
     style.size_axis(axes, "mean set size")
     axes.set_ylabel("test coverage")
