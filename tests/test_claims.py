@@ -40,8 +40,13 @@ def test_a_verdict_follows_the_formula(monkeypatch):
 @pytest.mark.parametrize(
     "table, name, wrong, claim",
     [
-        (_formulas.PROVED, "squared_hinge", _formulas.PRINTED["squared_hinge"], "Theorem 14"),
-        (_formulas.PROVED, "logistic", lambda t, k, n: t, "Theorem 5"),
+        (
+            _formulas.PROVED,
+            "squared_hinge",
+            lambda t, k, n, kappa: (t / (2 * k)) ** 2,
+            "Theorem 14",
+        ),
+        (_formulas.PROVED, "logistic", lambda t, k, n, kappa: t, "Theorem 5"),
         (_formulas.SELECTOR_PROVED, "logistic", lambda m: (2, 3), "Theorem 15"),
         (_formulas.SELECTOR_PROVED, "squared_hinge", lambda m: (2, 1.5), "Theorem 16"),
     ],

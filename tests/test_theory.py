@@ -146,7 +146,12 @@ def test_default_bounds_hold(loss, k, n):
 @pytest.mark.parametrize("name", tk.LOSSES)
 def test_a_bound_made_wrong_is_caught(name, monkeypatch):
     right = _formulas.PROVED[name]
-    wrong = _formulas.PRINTED[name] if name in FALSE else lambda t, k, n: 1.02 * right(t, k, n)
+
+    def wrong(t, k, n, kappa, **params):
+        if name in FALSE:
+            return _formulas.PRINTED[name](t, k, n, **params)
+        return 1.02 * right(t, k, n, kappa)
+
     monkeypatch.setitem(_formulas.PROVED, name, wrong)
     with pytest.raises(AssertionError):
         assert_the_default_bound_holds(tk.LOSSES[name], 2, 3 if name in FALSE else 6)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from topklib._checks import CHUNK, has_values, row_chunks
 
@@ -18,9 +19,9 @@ Term = Callable[[Tensor], Tensor]
 
 def sum_over_wrong_labels(term: Term, scores: Tensor, labels: Tensor) -> Tensor:
     """The loss of each row."""
-    if scores.numel() <= 2 * CHUNK or not scores.is_cpu or not has_values(scores):
+    if not has_values(scores) or scores.numel() <= 2 * CHUNK or not scores.is_cpu:
         return _at_once(term, scores, labels)
-    if torch._C._are_functorch_transforms_active():
+    if forward_ad.unpack_dual(scores).tangent is not None:
         return _at_once(term, scores, labels)
     return _InPieces.apply(term, scores, labels)
 
@@ -31,7 +32,8 @@ def _centred(s: Tensor, y: Tensor) -> Tensor:
 
 
 def _at_once(term: Term, s: Tensor, y: Tensor) -> Tensor:
-    return term(_centred(s, y)).scatter(1, y[:, None], 0.0).sum(1)
+    centred = (s - s.mean(1, keepdim=True)).scatter(1, y[:, None], 0.0)
+    return term(centred).scatter(1, y[:, None], 0.0).sum(1)
 
 
 class _InPieces(torch.autograd.Function):
@@ -58,7 +60,9 @@ class _InPieces(torch.autograd.Function):
             centred = _centred(scores[rows], labels[rows]).requires_grad_()
             with torch.enable_grad():
                 terms = ctx.term(centred)
-            (slope,) = torch.autograd.grad(terms, centred, upstream[rows, None].expand_as(terms))
+            (slope,) = torch.autograd.grad(terms, centred, terms.new_ones(()).expand_as(terms))
             slope = slope.contiguous().scatter_(1, labels[rows, None], 0.0)
             torch.sub(slope, slope.mean(1, keepdim=True), out=gradient[rows])
-        return None, gradient, None
+        if torch._C._functorch.is_legacy_batchedtensor(upstream) or not has_values(upstream):
+            return None, gradient * upstream[:, None], None  # a batch of gradients
+        return None, gradient.mul_(upstream[:, None]), None

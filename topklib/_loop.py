@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -60,12 +60,29 @@ def pick_device(device: str | torch.device = "auto") -> torch.device:
 
 
 @contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Make new tensors float32, on the CPU and differentiable, whatever the caller has set."""
+    dtype, elsewhere = torch.get_default_dtype(), torch.get_default_device().type != "cpu"
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.device("cpu") if elsewhere else nullcontext(), outside_inference():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
+def outside_inference() -> AbstractContextManager:
+    """Leave `torch.inference_mode`, in which nothing can be trained."""
+    return torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
+
+
+@contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch inside the block, and leave the caller's random state as it was."""
     seed = check.whole(seed, "seed", 0)
     accelerator = None if device.type == "cpu" else getattr(torch, device.type)
     state = accelerator and accelerator.get_rng_state(device)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]), outside_inference(), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         if accelerator:
             accelerator.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
@@ -90,16 +107,24 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 def standardise(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Columns with mean 0 and deviation 1, and the mean and the scale that made them so."""
     scale, mean = torch.std_mean(x, 0, correction=0)
-    scale = torch.where(scale > 1e-6 * mean.abs(), scale, 1)
+    scale = torch.where(scale > 8 * torch.finfo(x.dtype).eps * mean.abs(), scale, 1)
     return (x - mean).div_(scale), mean, scale
+
+
+def _pieces(order: Tensor, size: int) -> list[Tensor]:
+    """Pieces of `size` rows. A lone last row joins those before it, as BatchNorm needs two."""
+    pieces = list(order.split(size))
+    if size > 1 and len(order) % size == 1:
+        pieces[-2:] = [torch.cat(pieces[-2:])]
+    return pieces
 
 
 def run_steps(
     batch_loss: BatchLoss, optimiser: torch.optim.Optimizer, order: Tensor, batch_size: int
 ) -> Tensor:
     """One pass over the rows in `order`. Nothing here waits for the device."""
-    total = torch.zeros((), device=next(iter(optimiser.param_groups[0]["params"])).device)
-    for rows in order.split(batch_size):
+    total = optimiser.param_groups[0]["params"][0].new_zeros((), dtype=torch.float32)
+    for rows in _pieces(order, batch_size):
         optimiser.zero_grad()
         value = batch_loss(rows)
         value.backward()
@@ -119,6 +144,11 @@ def fit(
     rows_on_cpu: bool = False,
 ) -> None:
     """Train `model` in place with Adam, reading the loss from the device once in each epoch."""
+    if any(p.is_inference() for p in model.parameters()):
+        raise ValueError(
+            "the model was built under torch.inference_mode, so torch cannot train it: build it "
+            "outside that block"
+        )
     parameters = [p for p in model.parameters() if p.requires_grad]
     if not parameters:
         raise ValueError("the model has no parameters to train")
@@ -138,9 +168,9 @@ def fit(
             share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
             for group in optimiser.param_groups:
                 group["lr"] = recipe.lr * share
-        order = torch.randperm(rows).to("cpu" if rows_on_cpu else device)
-        total = torch.zeros((), device=device)
-        for stretch in order.split(10 * recipe.batch_size):
+        order = torch.randperm(rows, device="cpu").to("cpu" if rows_on_cpu else device)
+        total = torch.zeros((), dtype=torch.float32, device=device)
+        for stretch in _pieces(order, 10 * recipe.batch_size):
             total += run_steps(batch_loss, optimiser, stretch, recipe.batch_size)
             if recipe.average and epoch >= recipe.epochs // 2:
                 count += 1

@@ -82,40 +82,56 @@ class Loss:
             if checked:
                 self._check(s)
             return sum_over_wrong_labels(partial(self._term, **self.params), s, y)
-        surprise = F.cross_entropy(s, y, reduction="none")
+        surprise = F.cross_entropy(s, y, reduction="none", ignore_index=-(2**62))
         # A row without a softmax shows as NaN, which spares good scores a second reading.
         if checked and check.first(~surprise.isfinite()) is not None:
             self._check(s)
         return self._term(surprise, **self.params)
 
 
+def _identity(x: Tensor) -> Tensor:
+    return x
+
+
+def _mae(x: Tensor) -> Tensor:
+    return 1 - torch.exp(-x)
+
+
+def _gce(x: Tensor, alpha: float) -> Tensor:
+    """expm1 keeps the value exact near 0, and exp keeps the gradient exact far from it."""
+    alpha = max(alpha, 1e-30)  # smaller ones give the same floats, or underflow
+    z = -alpha * x
+    return torch.where(z > -0.5, -torch.expm1(z), 1 - torch.exp(z)) / alpha
+
+
+def _hinge(h: Tensor) -> Tensor:
+    return (1 + h).relu_()
+
+
+def _squared_hinge(h: Tensor) -> Tensor:
+    return _hinge(h).square()
+
+
+def _rho_margin(h: Tensor, rho: float) -> Tensor:
+    return F.hardtanh((h / rho).add_(1), 0, 1)
+
+
 _TABLE = (
-    Loss("logistic", "logistic", "comp_sum", sympy.log(1 + _U), lambda x: x),
+    Loss("logistic", "logistic", "comp_sum", sympy.log(1 + _U), _identity),
     Loss("sum_exp", "sum-exponential", "comp_sum", _U, torch.expm1),
-    Loss("mae", "MAE", "comp_sum", 1 - 1 / (1 + _U), lambda x: 1 - torch.exp(-x)),
-    Loss(
-        "gce",
-        "GCE",
-        "comp_sum",
-        (1 - (1 + _U) ** -_ALPHA) / _ALPHA,
-        lambda x, alpha: (1 - torch.exp(-alpha * x)) / alpha,
-        (("alpha", 0.7),),
-    ),
+    Loss("mae", "MAE", "comp_sum", 1 - 1 / (1 + _U), _mae),
+    Loss("gce", "GCE", "comp_sum", (1 - (1 + _U) ** -_ALPHA) / _ALPHA, _gce, (("alpha", 0.7),)),
     Loss("constrained_exp", "constrained exponential", "constrained", sympy.exp(-_U), torch.exp),
     Loss(
-        "squared_hinge",
-        "squared hinge",
-        "constrained",
-        sympy.Max(0, 1 - _U) ** 2,
-        lambda h: (1 + h).relu_().square(),
+        "squared_hinge", "squared hinge", "constrained", sympy.Max(0, 1 - _U) ** 2, _squared_hinge
     ),
-    Loss("hinge", "hinge", "constrained", sympy.Max(0, 1 - _U), lambda h: (1 + h).relu_()),
+    Loss("hinge", "hinge", "constrained", sympy.Max(0, 1 - _U), _hinge),
     Loss(
         "rho_margin",
         "ρ-margin",
         "constrained",
         sympy.Min(sympy.Max(0, 1 - _U / _RHO), 1),
-        lambda h, rho: F.hardtanh((h / rho).add_(1), 0, 1),
+        _rho_margin,
         (("rho", 1.0),),
     ),
 )
@@ -151,16 +167,19 @@ def surrogate_loss(
     reduction: str = "mean",
     *,
     classes: Array = None,
+    validate: bool = True,
     **params: float,
 ) -> Tensor:
     """A surrogate of the top-k loss on (N, n) logits and (N,) labels (sections 3 and 4).
+
+    `validate=False` skips the checks of values, so that an accelerator never waits for the host.
 
     >>> float(surrogate_loss(torch.tensor([[1000.0, 0.0]]), [1]))
     1000.0
     """
     chosen = get_loss(loss, **params)
-    s, y = check.scores_and_labels(scores, labels, classes)
-    return _reduce(chosen._plain(s, y, checked=True), reduction)
+    s, y = check.scores_and_labels(scores, labels, classes, validate)
+    return _reduce(chosen._plain(s, y, checked=validate), reduction)
 
 
 def _cost_matrix(costs: Array, s: Tensor) -> Tensor:
@@ -170,7 +189,6 @@ def _cost_matrix(costs: Array, s: Tensor) -> Tensor:
             f"selector_scores has shape {tuple(s.shape)} and costs has shape {tuple(c.shape)}: "
             "they must be equal"
         )
-    check.require_finite(c, "costs")
     return c.to(s.dtype).to(s.device)
 
 
@@ -181,6 +199,7 @@ def cost_sensitive_loss(
     reduction: str = "mean",
     *,
     shift: bool = False,
+    validate: bool = True,
     **params: float,
 ) -> Tensor:
     """Σ_k w_k Φ_k on (N, m) selector scores and (N, m) costs in [0, 1] (section 5).
@@ -195,8 +214,10 @@ def cost_sensitive_loss(
     check.same_rows(selector_scores, "selector_scores", costs, "costs")
     s = check.score_matrix(selector_scores, "selector_scores", columns=1)
     c = _cost_matrix(costs, s)
-    chosen._check(s, "selector_scores")
-    if not shift and (row := check.first((c < 0) | (c > 1))) is not None:
+    if validate:
+        check.require_finite(c, "costs")
+        chosen._check(s, "selector_scores")
+    if validate and not shift and (row := check.first((c < 0) | (c > 1))) is not None:
         raise ValueError(
             f"costs must lie in [0, 1], but row {row} does not: divide all rows by one constant, "
             "as cardinality_costs does, or pass shift=True"

@@ -68,7 +68,7 @@ def _ranks(s: Tensor, y: Tensor) -> Tensor:
         check.reject_nan(s)
         return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in _chunks(s)])
     own, limits = s.gather(1, y[:, None]), torch.finfo(s.dtype)
-    counts = torch.zeros((2, len(s)), dtype=torch.float64)
+    counts = s.new_zeros((2, len(s)), dtype=torch.float64)
     for block in s.split(_BLOCK, 1):
         counts += _count_above_and_below(block, own)
     ranks = counts[0].nan_to_num().long() + 1
@@ -115,5 +115,5 @@ def topk_accuracy(
     s, y = check.scores_and_labels(scores, labels, classes)
     ks = check.many_k(k, s.shape[1])
     hits = torch.bincount(_ranks(s, y), minlength=s.shape[1] + 1).cumsum(0)
-    accuracy = hits.cpu()[ks].double() / len(s)
+    accuracy = hits.cpu().numpy()[ks] / len(s)
     return check.like(accuracy, scores) if check.is_many(k) else float(accuracy[0])

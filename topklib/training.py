@@ -1,5 +1,7 @@
 """Train a base model with any of the losses, and take its scores."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +33,7 @@ def _undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
     """Make a layer that was trained on standardised features take the raw ones."""
     with torch.no_grad():
         linear.weight /= scale
-        linear.bias.sub_(linear.weight @ mean)
+        linear.bias.sub_(linear.weight @ mean.to(linear.weight.dtype))
 
 
 def train(
@@ -53,28 +55,32 @@ def train(
     """Train a classifier with Adam and the paper's settings, and return it in eval mode.
 
     The default is a linear model. It is trained on standardised features, takes raw ones
-    afterwards, and is returned on the features' device. Your own `model` is trained in place, on
-    the features as they are, and goes back to the device that it was on.
+    afterwards, and is returned on the features' device; in float64 if float32 would blur them.
+    Your own `model` is trained in place, on the features as they are, and goes back to the device
+    that it was on.
     `epochs=None` makes about 12,000 steps, or 48,000/√d for a linear model on d > 16 features.
     """
     chosen, where = get_loss(loss, **params), _loop.pick_device(device)
     check.same_rows(features, "features", labels, "labels")
     if model is not None and not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    raw = check.as_floats(features, "features").detach()
     if epochs is None:
-        epochs = _default_epochs(len(raw), raw[0].numel() if model is None else 1, batch_size)
+        width = int(np.prod(np.shape(features)[1:])) if model is None else 1
+        epochs = _default_epochs(np.shape(features)[0], width, batch_size)
     recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay)
-    with _loop.seeded(seed, where):
-        if model is not None:
-            return _train_given(model, raw, labels, classes, chosen, recipe, where, progress)
-        raw = check.feature_matrix(raw)
+    if model is not None:
+        with _loop.seeded(seed, where):
+            return _train_given(model, features, labels, classes, chosen, recipe, where, progress)
+    default_dtype = torch.get_default_dtype()
+    with _loop.torch_defaults(), _loop.seeded(seed, where):
+        raw = check.feature_matrix(features, keep_precision=True)
         y = check.label_vector(labels, None, classes).to(where)
-        x, mean, scale = _loop.standardise(raw.to(where))
+        x, mean, scale = _loop.standardise(raw)
         linear = nn.Linear(x.shape[1], _count_classes(y, classes)).to(where)
-        _fit_classifier(linear, x, y, chosen, recipe, progress)
+        _fit_classifier(linear, x.float().to(where), y, chosen, recipe, progress)
+        linear.to(raw.device, torch.promote_types(raw.dtype, default_dtype))
         _undo_standardising(linear, mean, scale)
-        return linear.to(raw.device)
+        return linear
 
 
 def _fit_classifier(
@@ -88,7 +94,7 @@ def _fit_classifier(
 
 def _train_given(
     model: nn.Module,
-    x: Tensor,
+    features: Array,
     labels: Array,
     classes: Array,
     loss: Loss,
@@ -96,42 +102,74 @@ def _train_given(
     device: torch.device,
     progress: bool,
 ) -> nn.Module:
+    x = _inputs(model, features)
     check.require_finite(x, "features")
     n = check.score_matrix(predict_scores(model, x[:2]), "the model's output").shape[1]
     y = check.label_vector(labels, n, classes).to(device)
-    home, dtype = _placement(model)
+    home = _placement(model)[0]
     try:
-        _fit_classifier(model.to(device), x.to(dtype).to(device), y, loss, recipe, progress)
+        _fit_classifier(model.to(device), x.to(device), y, loss, recipe, progress)
     finally:
         model.to(home)
     return model
 
 
 def _placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
-    weight = next(model.parameters(), torch.empty(0))
+    weight = next(model.parameters(), torch.empty(0, device="cpu"))
     return weight.device, weight.dtype
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode without gradients. Afterwards each layer has the mode that it had."""
+    modes = {layer: layer.training for layer in model.modules()}
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for layer, mode in modes.items():
+            layer.training = mode
+
+
+def _inputs(model: nn.Module, features: Array) -> Tensor:
+    """The features in the model's type, or as integers if it fails on floats, as embeddings do."""
+    x, (device, dtype) = check.as_floats(features, "features").detach(), _placement(model)
+    if x.ndim < 2 or len(x) == 0:
+        raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
+    embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
+    if embeds and bool((x == x.round()).all()):
+        try:
+            with _evaluating(model):
+                model(x[:2].to(dtype).to(device))
+        except (RuntimeError, IndexError):
+            return x.long()
+    if x.ndim == 2 and x.dtype == torch.float64 != dtype:
+        check.warn_of_rounding(check.to_numpy(x.amin(0)), check.to_numpy(x.amax(0)), len(x))
+    return x.to(dtype)
 
 
 def predict_scores(model: nn.Module, features: Array) -> Array:
     """The model's (N, n) scores in eval mode, for dense or SciPy sparse features."""
-    sparse = scipy.sparse.issparse(features)
-    x: Array = scipy.sparse.csr_array(features) if sparse else check.as_floats(features, "features")
-    if x.ndim < 2 or x.shape[0] == 0:
-        raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
-    (device, dtype), was_training = _placement(model), model.training
+    sparse, (device, dtype) = scipy.sparse.issparse(features), _placement(model)
+    x: Array = scipy.sparse.csr_array(features) if sparse else _inputs(model, features)
     parts = []
-    model.eval()
-    try:
-        with torch.no_grad():
-            for rows in check.row_chunks(x.shape[0], int(np.prod(x.shape[1:])), 2**22):
-                part = torch.as_tensor(x[rows].toarray()) if sparse else x[rows]
-                parts.append(model(part.to(dtype).to(device)))
-    except RuntimeError as error:
-        raise ValueError(
-            f"the model failed on features of shape {tuple(x.shape)}: {error}"
-        ) from error
-    finally:
-        model.train(was_training)
+    with _evaluating(model):
+        for rows in check.row_chunks(x.shape[0], int(np.prod(x.shape[1:])), 2**22):
+            part = torch.from_numpy(x[rows].toarray()).to(dtype) if sparse else x[rows]
+            try:
+                parts.append(model(part.to(device)))
+            except (RuntimeError, IndexError) as error:
+                raise ValueError(
+                    f"the model failed on features of shape {tuple(x.shape)}: {error}"
+                ) from error
+            if not isinstance(parts[-1], Tensor):
+                raise TypeError(
+                    f"the model {type(model).__name__} returned a {type(parts[-1]).__name__}, not "
+                    "a tensor of scores: wrap it in a module that returns only the scores"
+                )
+    if not parts:
+        raise ValueError(f"features has no rows: its shape is {x.shape}")
     return check.like(torch.cat(parts), features)
 
 
@@ -143,6 +181,7 @@ class BaseScores(NamedTuple):
     test: Array
 
 
+@_loop.torch_defaults()
 def base_scores(
     features: Array,
     labels: Array,
@@ -163,13 +202,16 @@ def base_scores(
     """
     chosen, where = get_loss(loss), _loop.pick_device(device)
     check.same_rows(features, "features", labels, "labels")
-    raw, new = check.feature_matrix(features), check.feature_matrix(test_features)
+    raw = check.feature_matrix(features, keep_precision=True)
+    new = check.as_floats(test_features, "test_features").detach().to(raw.device)
+    check.feature_matrix(new, keep_precision=True)
     if new.shape[1] != raw.shape[1]:
         raise ValueError(f"features has {raw.shape[1]} columns, and test_features {new.shape[1]}")
     y = check.label_vector(labels, None, classes).to(where)
     n, models = _count_classes(y, classes), check.whole(folds, "folds", 2) + 1
     recipe = _loop.Recipe(_default_epochs(*raw.shape) if epochs is None else epochs)
-    x, mean, scale = _loop.standardise(raw.to(where))
+    x, mean, scale = _loop.standardise(raw)
+    x, new = (z.float().to(where) for z in (x, (new.to(raw.dtype) - mean) / scale))
     with _loop.seeded(seed, where):
         fold = (torch.randperm(len(x)) % folds).to(where)
         seen = (fold[:, None] != torch.arange(models, device=where)).float()
@@ -188,5 +230,5 @@ def base_scores(
     out_of_fold = x.new_empty((len(x), n))
     for held in range(folds):
         out_of_fold[fold == held] = x[fold == held] @ weight[held].T + bias[held]
-    in_sample, test = (z @ weight[-1].T + bias[-1] for z in (x, (new.to(where) - mean) / scale))
+    in_sample, test = (z @ weight[-1].T + bias[-1] for z in (x, new))
     return BaseScores(*(check.like(s, features) for s in (in_sample, out_of_fold, test)))

@@ -82,17 +82,17 @@ def _hard_selector_cases(loss: Loss, m: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _selector_bounds(constrained: bool) -> Finding:
-    closest = 0.0
+    closest, count = 0.0, 0
     for loss in (loss for loss in LOSSES.values() if loss.constrained == constrained):
         for m in (2, 3, 7):
             costs, scores = _hard_selector_cases(loss, m)
-            t = regret.selector_regret(costs, scores)
+            t, count = regret.selector_regret(costs, scores), count + len(costs)
             eps = regret.cost_sensitive_regret(costs, scores, loss)
             for printed in (False, True):
                 bound = selector_regret_bound(eps, loss, m, printed)
                 guard_below(t, bound, f"γ of the {loss.title} loss")
             closest = max(closest, float(np.max(t[t > 1e-3] / bound[t > 1e-3])))
-    return Finding("holds", f"on 24,000 hard cases, t is at most {closest:.2f} of the bound")
+    return Finding("holds", f"on {count:,} hard cases, t is at most {closest:.2f} of the bound")
 
 
 def _lemma_20() -> Finding:

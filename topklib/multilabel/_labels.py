@@ -26,7 +26,7 @@ def _require_entries(matrix: scipy.sparse.csr_array, good: np.ndarray, complaint
         raise ValueError(f"{complaint} in row {row}")
 
 
-def label_matrix(relevant: Array) -> Matrix:
+def label_matrix(relevant: Array, validate: bool = True) -> Matrix:
     """(N, L) of 0 and 1."""
     complaint = "relevant must hold only 0 and 1, but has another value"
     if scipy.sparse.issparse(relevant):
@@ -36,15 +36,17 @@ def label_matrix(relevant: Array) -> Matrix:
     if isinstance(relevant, Tensor) and relevant.layout != torch.strided:
         relevant = relevant.to_dense()
     y = check.score_matrix(relevant, "relevant").detach()
-    if (row := check.first((y != 0) & (y != 1))) is not None:
+    if validate and (row := check.first((y != 0) & (y != 1))) is not None:
         raise ValueError(f"{complaint} in row {row}")
     return y
 
 
-def scores_and_relevant(scores: Array, relevant: Array) -> tuple[Tensor, Matrix]:
+def scores_and_relevant(
+    scores: Array, relevant: Array, validate: bool = True
+) -> tuple[Tensor, Matrix]:
     """Scores and labels of one shape."""
     check.same_rows(scores, "scores", relevant, "relevant")
-    s, y = check.score_matrix(scores), label_matrix(relevant)
+    s, y = check.score_matrix(scores), label_matrix(relevant, validate)
     if tuple(s.shape) != tuple(y.shape):
         raise ValueError(
             f"scores has shape {tuple(s.shape)} and relevant has shape {tuple(y.shape)}: "

@@ -51,7 +51,9 @@ class Reduction:
         if not self._draws:
             return self._risk(s, self._targets(y), base)
         where = generator.device if generator else y.device
-        u = torch.rand(len(y), 1, generator=generator, device=where).to(y.device)
+        u = torch.rand(len(y), 1, generator=generator, dtype=torch.float32, device=where).to(
+            y.device
+        )
         count = y.sum(1, keepdim=True)
         drawn = y * (y.cumsum(1) == torch.minimum((u * count).floor() + 1, count))
         return self._risk(s, drawn, base)
@@ -79,6 +81,7 @@ def multilabel_loss(
     *,
     base: str | Loss = "logistic",
     generator: torch.Generator | None = None,
+    validate: bool = True,
 ) -> Tensor:
     """A reduction's loss on (N, L) scores and 0/1 labels, summed over labels.
 
@@ -91,10 +94,10 @@ def multilabel_loss(
     """
     chosen = _method(method)
     loss = chosen._base(base)
-    s, y = scores_and_relevant(scores, relevant)
-    if isinstance(loss, Loss):
+    s, y = scores_and_relevant(scores, relevant, validate)
+    if validate and isinstance(loss, Loss):
         loss._check(s)
-    else:
+    elif validate:
         masked = s.detach() if loss == "square" else s.detach().clamp(min=0)
         check.require_finite(masked, "scores")
     labels = dense_rows(y, slice(None), s.device).to(s.dtype)

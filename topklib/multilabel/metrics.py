@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from topklib import _checks as check
+from topklib import _loop
 from topklib._checks import Array
 from topklib.metrics import _best_labels, _chunks
 from topklib.multilabel._labels import dense_rows, scores_and_relevant
@@ -13,6 +14,7 @@ from topklib.multilabel._labels import dense_rows, scores_and_relevant
 __all__ = ["precision_at_k", "recall_at_k"]
 
 
+@_loop.torch_defaults()
 def _row_metrics(scores: Array, relevant: Array, k: int | Sequence[int]) -> tuple[Tensor, Tensor]:
     """Each row's precision and recall at each k. The recall of a row with no label is NaN."""
     s, y = scores_and_relevant(scores, relevant)

@@ -15,8 +15,14 @@ from topklib.training import predict_scores
 __all__ = ["learn_corollary_4"]
 
 
+@_loop.torch_defaults()
 def learn_corollary_4(
-    rows: int = 20_000, *, epochs: int = 15, device: str = "auto", seed: int = 0
+    rows: int = 20_000,
+    *,
+    epochs: int = 15,
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool = False,
 ) -> pd.DataFrame:
     """Train each reduction on samples of Corollary 4's example, with p as the input.
 
@@ -36,7 +42,7 @@ def learn_corollary_4(
             model = _loop.mlp(1, 32, 3)
         x, x_grid = (4 * each[:, None] - 2 for each in (p, grid))
         train_multilabel(
-            x, labels, name, model, epochs, device, seed, batch_size=512, progress=False
+            x, labels, name, model, epochs, device, seed, batch_size=512, progress=progress
         )
         scores = predict_scores(model, x_grid).astype(float)
         learned, bayes = (

@@ -1,5 +1,6 @@
 """A known distribution over label sets: marginals, Bayes scorers, exact regrets and bounds."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from topklib.multilabel.losses import Reduction, _method
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
 from topklib.theory.bounds import _regrets, _shaped, regret_bound
-from topklib.theory.regret import _in_order, _paired, _vectors
+from topklib.theory.regret import _in_order, _misordered, _paired, _regret, _rounding, _vectors
 
 __all__ = ["LabelSetDistribution", "reduction_regret_bound"]
 
@@ -85,20 +86,21 @@ class LabelSetDistribution:
     def risk(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
         """The expected loss of a reduction (Proposition 5)."""
         chosen = _method(method)
-        targets, s = (torch.tensor(x) for x in _paired(self._targets(chosen), scores))
+        targets, s = (num.tensor(x) for x in _paired(self._targets(chosen), scores))
         return chosen._risk(s, targets, chosen._base(base)).numpy()[()]
 
     def regret(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
-        """`risk`, less its infimum."""
+        """`risk`, less its infimum; rounded up if the scores misorder any labels."""
         chosen = _method(method)
         q, loss = self._targets(chosen), chosen._base(base)
+        q, s = _paired(q, scores)
         if isinstance(loss, Loss):
-            best = _optima.best_risk(loss, _optima.weights(loss, q))
-        elif loss == "square":
-            best = (q * (1 - q)).sum(-1)
-        else:
-            best = (scipy.special.entr(q) + scipy.special.entr(1 - q)).sum(-1)
-        return np.maximum(self.risk(scores, method, base) - best, 0)
+            return _regret(loss, partial(_optima.weights, loss), q, q, s)[()]
+        if loss == "square":
+            return ((s - q) ** 2).sum(-1)
+        risk = self.risk(scores, method, base)
+        best = (scipy.special.entr(q) + scipy.special.entr(1 - q)).sum(-1)
+        return np.maximum(risk - best, 0) + _misordered(q, s) * _rounding(risk + best + 1)
 
 
 def _mass(weights: np.ndarray, scores: Array, k: int) -> Any:

@@ -11,11 +11,12 @@ from topklib._checks import Array
 from topklib.losses import Loss, get_loss
 from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.multilabel.losses import Reduction, _method
-from topklib.training import _placement, _undo_standardising, predict_scores
+from topklib.training import _inputs, _placement, _undo_standardising, predict_scores
 
 __all__ = ["train_multilabel"]
 
 
+@_loop.torch_defaults()
 def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: str | Loss) -> nn.Linear:
     """Start from the labels' frequencies, which rare labels would take long to reach."""
     linear = nn.Linear(inputs, y.shape[1])
@@ -55,30 +56,43 @@ def train_multilabel(
     loss = chosen._base(base)
     check.same_rows(features, "features", relevant, "relevant")
     sparse = scipy.sparse.issparse(features)
-    x = sparse_matrix(features, "features") if sparse else check.feature_matrix(features)
+    if sparse:
+        x = scipy.sparse.csr_array(features)
+        ends = (end.toarray().ravel() for end in (x.min(0), x.max(0)))
+        check.warn_of_rounding(*ends, rows=x.shape[0])  # type: ignore[misc]
+        x = sparse_matrix(x, "features")
+    else:
+        x = check.feature_matrix(features, keep_precision=True)
+        x = x if model is None else _inputs(model, features)
     y, total = label_matrix(relevant), x.shape[0]
     epochs = _loop.epochs_for(2000, total, batch_size) if epochs is None else epochs
     recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True, decay_biases=False)
     if model is not None and (width := predict_scores(model, x[:1]).shape[1]) != y.shape[1]:
         raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
     home = _placement(model)[0] if model is not None else "cpu" if sparse else x.device
-    x, y = (part.to(where, torch.float32) if isinstance(part, Tensor) else part for part in (x, y))
     scaling = None
     if model is None and not sparse:
         x, *scaling = _loop.standardise(x)
+        x = x.float()
+    x = x if sparse else x.to(where)
+    y = y.to(where, torch.float32) if isinstance(y, Tensor) else y
     with _loop.seeded(seed, where):
         network = _linear_at_the_prior(x.shape[1], y, chosen, loss) if model is None else model
         dtype = _placement(network.to(where))[1]
 
         def batch_loss(rows: Tensor) -> Tensor:
-            scores = check.as_floats(network(dense_rows(x, rows, where).to(dtype)), "scores")
+            inputs = dense_rows(x, rows, where).to(dtype) if sparse else x[rows]
+            scores = check.as_floats(network(inputs), "scores")
             return chosen._loss(scores, dense_rows(y, rows, where), loss).mean()
 
         on_cpu = not all(isinstance(part, Tensor) for part in (x, y))
         try:
             _loop.fit(network, batch_loss, total, recipe, progress=progress, rows_on_cpu=on_cpu)
-            if scaling and isinstance(network, nn.Linear):
-                _undo_standardising(network, *scaling)
         finally:
             network.to(home)
+        if model is None:
+            network.to(torch.get_default_dtype())
+        if scaling and isinstance(network, nn.Linear):
+            network.to(torch.promote_types(scaling[0].dtype, torch.get_default_dtype()))
+            _undo_standardising(network, *scaling)
     return network

@@ -44,9 +44,14 @@ def _gce(t: Any, n: int, alpha: Any) -> Any:
     r = 1 / (1 - alpha)
     if isinstance(t, sympy.Basic):
         return ((((1 + t) ** r + (1 - t) ** r) / 2) ** (1 - alpha) - 1) / (alpha * n**alpha)
-    small = np.where(r * t < 0.5, t, 0 * t)
-    near = num.log1p(-(small**2)) / 2 + num.log1p(2 * num.sinh(r * num.arctanh(small) / 2) ** 2) / r
-    far = num.log1p(t) + num.log((1 + ((1 - t) / (1 + t)) ** r) / 2) / r
+    # Both forms give log P with α as a factor, which the plain one would lose for a tiny α.
+    alpha = max(alpha, exact(1e-30, t))
+    small, large = np.where(r * t < 0.5, t, 0 * t), np.where(t < 1, t, 0 * t)
+    x = alpha * r * num.arctanh(small)
+    near = num.log1p(2 * num.sinh(x / 2) ** 2 + small * num.sinh(x)) / r
+    near += alpha * num.log1p(-(small**2)) / 2
+    far = num.log1p((1 - t) / 2 * num.expm1(-2 * alpha * r * num.arctanh(large))) / r
+    far += alpha * num.log1p(t)
     return num.expm1(np.where(r * t < 0.5, near, far)) / (alpha * n**alpha)
 
 
@@ -67,10 +72,10 @@ ENDS_AT_K = ("logistic", "sum_exp", "gce")
 """Printed as k ψ⁻¹(ε), where ψ⁻¹ is at most 1."""
 
 
-def _proved_gce(t: Any, k: int, n: int, alpha: Any) -> Any:
-    r, kappa = 1 / (1 - alpha), min(k, n - k)
+def _proved_gce(t: Any, k: int, n: int, kappa: int, alpha: Any) -> Any:
+    r = 1 / (1 - alpha)
     if r >= 2:
-        value = (1 - 2 ** (1 - r)) * kappa * (t / kappa) ** r / (r - 1)
+        value = (1 - 2 ** (1 - r)) * (t**2 if k == 1 else kappa * (t / kappa) ** r) / (r - 1)
     else:
         value = r * 2**-r * kappa ** (1 - r) * t**2
     if k > 1:
@@ -79,27 +84,28 @@ def _proved_gce(t: Any, k: int, n: int, alpha: Any) -> Any:
     return larger(value, _gce(t, n, alpha))
 
 
-def _proved_exp(t: Any, k: int, n: int) -> Any:
+def _proved_exp(t: Any, k: int, n: int, kappa: int) -> Any:
     if k == 1:
         return t**2 / 4
-    return t**2 * (t / 4) ** (exact(1, t) / n) / (4 * min(k, n - k))
+    return t**2 * (t / 4) ** (exact(1, t) / n) / (4 * kappa)
 
 
-def _proved_squared_hinge(t: Any, k: int, n: int) -> Any:
+def _proved_squared_hinge(t: Any, k: int, n: int, kappa: int) -> Any:
     if k == 1:
         return t**2 / 2
-    return n**2 * t**4 / (2 * min(k, n - k) * (1 + (n + 2) * t) ** 2)
+    return n**2 * t**4 / (2 * kappa * (1 + (n + 2) * t) ** 2)
 
 
+# For k ≥ 2, each of these falls as κ = min(k, n − k) grows, and does not fall as n alone does.
 PROVED: dict[str, Formula] = {
-    "logistic": lambda t, k, n: _logistic(t, exact(2 * min(k, n - k), t) / min(2 * k, n)),
-    "sum_exp": lambda t, k, n: k * _sum_exp(t),
-    "mae": lambda t, k, n: t / n if k == 1 else 0 * t,
+    "logistic": lambda t, k, n, kappa: _logistic(t, exact(2 * kappa, t) / (k + kappa)),
+    "sum_exp": lambda t, k, n, kappa: k * _sum_exp(t),
+    "mae": lambda t, k, n, kappa: t / n if k == 1 else 0 * t,
     "gce": _proved_gce,
     "constrained_exp": _proved_exp,
     "squared_hinge": _proved_squared_hinge,
-    "hinge": lambda t, k, n: t if k == 1 else 0 * t,
-    "rho_margin": lambda t, k, n, rho: t if k == 1 else 0 * t,
+    "hinge": lambda t, k, n, kappa: t if k == 1 else 0 * t,
+    "rho_margin": lambda t, k, n, kappa, rho: t if k == 1 else 0 * t,
 }
 
 # Theorems 15 and 16 have the form ε ≥ t^power / constant, given here as (power, constant).

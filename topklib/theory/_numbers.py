@@ -72,3 +72,8 @@ def result(values: Any, given: Array) -> Any:
     if values.ndim == 0:
         return values.item()
     return values if is_precise(values) else check.like(values, given)
+
+
+def tensor(x: np.ndarray) -> torch.Tensor:
+    """A copy on the CPU, whatever torch's default device is."""
+    return torch.tensor(x, device="cpu")

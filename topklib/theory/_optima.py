@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-import torch
 
 from topklib.losses import _U, LOSSES, Loss
 from topklib.theory import _numbers as num
@@ -32,8 +31,11 @@ def _logistic_risk(w: np.ndarray) -> np.ndarray:
 
 def _gce_risk(w: np.ndarray, alpha: Any) -> np.ndarray:
     largest = _positive(w.max(-1, keepdims=True))
-    norm = largest * _total((w / largest) ** (1 / (1 - alpha))) ** (1 - alpha)
-    return ((_total(w) - norm) / alpha)[..., 0]
+    alpha, total = max(alpha, num.constant(1e-30, w)), _positive(_total(w))
+    # The logarithm of ‖w‖_r / Σ w, with α as a factor, so that a tiny α loses nothing.
+    tilt = num.expm1(alpha / (1 - alpha) * num.log(_positive(w) / largest).clip(max=0))
+    log_norm = alpha * num.log(largest / total) + (1 - alpha) * num.log1p(_total(w * tilt) / total)
+    return (-_total(w) * num.expm1(log_norm) / alpha)[..., 0]
 
 
 def _exp_scores(w: np.ndarray) -> np.ndarray:
@@ -106,7 +108,9 @@ def _precise_phi(loss: Loss) -> Any:
 def risk(loss: Loss, w: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Σ_j w_j Φ_j: by the training code for floats, and from sympy's Φ for mpmath numbers."""
     if not num.is_precise(w):
-        return loss._weighted(torch.tensor(scores), torch.tensor(w)).numpy()
+        if loss.constrained:  # the mean of scores with a large offset would be rounded
+            scores = scores - np.where(abs(scores[..., :1]) > 1e3, scores[..., :1], 0)
+        return loss._weighted(num.tensor(scores), num.tensor(w)).numpy()
     if loss.constrained:
         argument = _total(scores) / scores.shape[-1] - scores
     else:

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.optimize
 import torch
 
+from topklib import _loop
 from topklib.losses import Loss
 
 
@@ -73,6 +74,7 @@ def _descend(loss: Loss, w: torch.Tensor, start: torch.Tensor, steps: int) -> to
     return best
 
 
+@_loop.torch_defaults()
 def minimise(loss: Loss, weights: np.ndarray, rough: bool) -> np.ndarray:
     """Scores of least weighted risk for each row of `weights`."""
     w = torch.tensor(weights.reshape(-1, weights.shape[-1]))

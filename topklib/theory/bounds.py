@@ -4,7 +4,10 @@ t is the target regret and ε the surrogate regret, at one input or averaged ove
 The bounds need a symmetric and complete class: one whose scores at each input can be any vector.
 """
 
+import sys
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import mpmath
@@ -19,6 +22,8 @@ from topklib.theory import _numbers as num
 
 __all__ = ["psi", "regret_bound", "selector_psi", "selector_regret_bound"]
 
+_USUAL_N, _USUAL_M = 10, 4
+
 
 def _formula(table: dict[str, _formulas.Formula], loss: Loss, printed: bool) -> Any:
     """The loss's entry, or None if nothing is proved about it."""
@@ -32,18 +37,38 @@ def _exact_params(loss: Loss, like: Any) -> dict[str, Any]:
     return {name: _formulas.exact(value, like) for name, value in loss.params.items()}
 
 
-def _psi_function(loss: Loss, k: int, n: int, printed: bool) -> Callable[[Any], Any]:
-    k = check.one_k(k, check.whole(n, "n", 2))
+def _assume(name: str, value: int, loss: Loss) -> None:
+    warnings.warn(
+        f"the bound of the {loss.title} loss depends on {name}, and {name} = {value} was assumed: "
+        f"pass {name}=, since it can be false for another {name}",
+        stacklevel=4,
+    )
+
+
+def _psi_function(loss: Loss, k: int, n: int | None, printed: bool) -> Callable[[Any], Any]:
+    """ψ as a function of t alone."""
     formula = _formula(_formulas.PRINTED if printed else _formulas.PROVED, loss, printed)
 
-    def function(t: Any) -> Any:
-        if k == n and not printed:  # the set of all labels has no regret
+    def at(n: int, kappa: int, t: Any) -> Any:
+        if kappa == 0 and not printed:  # the set of all labels has no regret
             if isinstance(t, sympy.Basic):
                 return sympy.Piecewise((0, sympy.Eq(t, 0)), (sympy.oo, True))
             return np.where(t > 0, np.inf, 0 * t)
-        return formula(t, k, int(n), **_exact_params(loss, t)) if formula else 0 * t
+        sizes = (k, n) if printed else (k, n, kappa)
+        return formula(t, *sizes, **_exact_params(loss, t)) if formula else 0 * t
 
-    return function
+    if n is not None:
+        k = check.one_k(k, check.whole(n, "n", 2))
+        return partial(at, int(n), min(k, int(n) - k))
+    k = check.one_k(k, sys.maxsize)
+    for_every_n = partial(at, k + 1, k)
+    if k >= _USUAL_N and not printed:
+        return for_every_n
+    n, probe = max(k, _USUAL_N), num.precise(np.array([1e-6, 0.5, 1]))
+    usual = partial(at, n, min(k, n - k))
+    if (usual(probe) != for_every_n(probe)).any():
+        _assume("n", n, loss)
+    return usual
 
 
 def _regrets(x: Array, name: str, most: float) -> np.ndarray:
@@ -51,7 +76,8 @@ def _regrets(x: Array, name: str, most: float) -> np.ndarray:
     values = num.as_numbers(x, name).reshape(-1)
     num.require(values >= -1e-9, f"{name} is a regret, and cannot be negative")
     num.require(values <= most + 1e-6, f"{name} is a target regret, and cannot exceed 1")
-    values = np.minimum(np.maximum(values, 0), most)
+    # A negative ε is rounding error, which may hide a regret of its own size.
+    values = np.minimum(np.maximum(values, 0), most) if most < np.inf else abs(values)
     return num.precise(values) if num.is_precise(values) else values
 
 
@@ -60,11 +86,19 @@ def _shaped(values: np.ndarray, given: Array) -> Any:
 
 
 def psi(
-    t: Any, loss: str | Loss, k: int = 2, n: int = 10, printed: bool = False, **params: float
+    t: Any,
+    loss: str | Loss,
+    k: int = 2,
+    n: int | None = None,
+    printed: bool = False,
+    **params: float,
 ) -> Any:
     """The least surrogate regret that goes with top-k regret `t`, as far as it is proved.
 
     It is 0 where no bound exists. The paper's t ≤ k ψ⁻¹(ε) appears as ψ(t / k).
+
+    Without `n`, a k of 10 or more gives a bound that is true for every n. A smaller k takes
+    n = 10, with a warning if another n could make the bound false.
 
     >>> psi(sympy.Symbol("t"), "sum_exp", k=2)
     2 - 2*sqrt(1 - t**2)
@@ -89,6 +123,7 @@ def _invert(function: Callable[[Any], Any], eps: np.ndarray, top: float) -> np.n
                 reached = function(middle) >= eps
                 low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return high
+    eps = np.where(eps > 0, eps.clip(min=1e-290), 0)  # below this, ψ loses digits to underflow
     # Positive floats are ordered like their bit patterns, so this takes 63 steps at any scale.
     low, high = np.full(eps.shape, -1), np.full(eps.shape, float(top)).view(np.int64)
     while (high - low > 1).any():
@@ -99,7 +134,12 @@ def _invert(function: Callable[[Any], Any], eps: np.ndarray, top: float) -> np.n
 
 
 def regret_bound(
-    eps: Array, loss: str | Loss, k: int = 2, n: int = 10, printed: bool = False, **params: float
+    eps: Array,
+    loss: str | Loss,
+    k: int = 2,
+    n: int | None = None,
+    printed: bool = False,
+    **params: float,
 ) -> Any:
     """The best proved bound on the top-k regret at surrogate regret `eps`: the inverse of `psi`.
 
@@ -119,18 +159,22 @@ def regret_bound(
     return _shaped(_invert(function, values, top), eps)
 
 
-def _selector_shape(loss: Loss, m: int, n: int | None, printed: bool, like: Any) -> Any:
-    m = check.whole(m, "m", 1)
-    n = m if n is None else check.whole(n, "n", m)
+def _selector_shape(loss: Loss, m: int | None, n: int | None, printed: bool, like: Any) -> Any:
+    size = _USUAL_M if m is None else check.whole(m, "m", 1)
+    classes = size if n is None else check.whole(n, "n", size)
     table = _formulas.SELECTOR_PRINTED if printed else _formulas.SELECTOR_PROVED
-    formula = _formula(table, loss, printed)
-    return formula and formula(n if printed else m, **_exact_params(loss, like))
+    if not (formula := _formula(table, loss, printed)):
+        return None
+    shape = partial(formula, **_exact_params(loss, like))
+    if m is None and not (printed and n) and shape(1) != shape(2):
+        _assume("m", size, loss)
+    return shape(classes if printed else size)
 
 
 def selector_psi(
     t: Any,
     loss: str | Loss,
-    m: int = 4,
+    m: int | None = None,
     printed: bool = False,
     *,
     n: int | None = None,
@@ -146,7 +190,7 @@ def selector_psi(
 def selector_regret_bound(
     eps: Any,
     loss: str | Loss,
-    m: int = 4,
+    m: int | None = None,
     printed: bool = False,
     *,
     n: int | None = None,
@@ -155,7 +199,8 @@ def selector_regret_bound(
     """γ(ε) of Theorems 15 and 16, for `m` choices of k and costs in [0, 1].
 
     Proved values are cut off at 1; a sympy expression is not. The paper states its constants with
-    the number of classes `n`, which is taken to be `m` unless it is given.
+    the number of classes `n`, which is taken to be `m` unless it is given. Without `m` it is 4,
+    with a warning if the bound depends on it.
 
     >>> selector_regret_bound(sympy.Symbol("e", positive=True), "squared_hinge")
     sqrt(2)*sqrt(e)

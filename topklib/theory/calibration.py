@@ -19,6 +19,9 @@ from topklib.theory.regret import surrogate_regret
 
 __all__ = ["CalibrationCurve", "calibration_curve"]
 
+MOST_LABELS = 2000
+"""A search holds several hundred score vectors at once, and confirms them in mpmath."""
+
 _CHOSEN = np.array([False, False, True, True, True])  # rest, missed, intruders, others, heavy
 
 
@@ -106,6 +109,14 @@ def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Genera
     return best[:, 0]
 
 
+def require_searchable(n: int) -> None:
+    """Refuse a number of labels for which a search would take minutes."""
+    if n > MOST_LABELS:
+        raise ValueError(
+            f"a search is limited to n = {MOST_LABELS} labels, not {n}: psi takes any n"
+        )
+
+
 def calibration_curve(
     loss: str | Loss, k: int = 2, n: int = 10, t: Array = None, *, seed: int = 0, **params: float
 ) -> CalibrationCurve:
@@ -117,6 +128,7 @@ def calibration_curve(
     chosen = get_loss(loss, **params)
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0, so there is no curve")
+    require_searchable(n)
     ts = np.geomspace(0.02, 0.95, 20) if t is None else num.as_numbers(t, "t").astype(float).ravel()
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")
     rng, kappa, cases = np.random.default_rng(seed), min(k, n - k), []

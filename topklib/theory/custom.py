@@ -49,6 +49,17 @@ def _to_torch(expression: sympy.Expr, x: sympy.Symbol, value: Tensor) -> Tensor:
     return walk(expression)
 
 
+@dataclass(frozen=True)
+class _Term:
+    """An expression in `x` as a function of a tensor. Unlike a closure, it can be pickled."""
+
+    expression: sympy.Expr
+    x: sympy.Symbol
+
+    def __call__(self, value: Tensor) -> Tensor:
+        return _to_torch(self.expression, self.x, value)
+
+
 _OPERATIONS: dict[str, Callable[..., Tensor]] = {
     name: getattr(torch, name.lower())
     for name in "Add Mul Pow Abs exp log sinh cosh tanh atan asinh erf erfc".split()  # noqa: SIM905
@@ -84,7 +95,7 @@ def custom_loss(phi: sympy.Expr, family: str, name: str = "custom") -> Loss:
     phi = phi.subs(next(iter(phi.free_symbols)), _U)
     x = sympy.Symbol("x", real=True)
     term = phi.subs(_U, -x if family == "constrained" else sympy.exp(x) - 1)
-    loss = Loss(name, name, family, phi, lambda value: _to_torch(term, x, value))
+    loss = Loss(name, name, family, phi, _Term(term, x))
     grid = torch.linspace(-20 if loss.constrained else 0, 20, 4001, dtype=torch.float64)
     values = loss._term(grid)
     if values.isnan().any() or values.min() < -1e-12:

@@ -42,8 +42,10 @@ def _vectors(x: Array, name: str, least: int) -> np.ndarray:
 def _distribution(p: Array) -> np.ndarray:
     values = _vectors(p, "p", 2)
     num.require(values >= 0, "p has a negative entry")
-    num.require(abs(values.sum(-1, keepdims=True) - 1) < 2e-3, "p does not sum to 1")
-    return values
+    total = values.sum(-1, keepdims=True)
+    num.require(abs(total - 1) < 2e-3, "p does not sum to 1")
+    # A rounded p is rescaled, since a tight bound would not survive a total above 1.
+    return np.where(abs(total - 1) > 1e-14, values / total, values)
 
 
 def _costs(costs: Array) -> np.ndarray:
@@ -124,8 +126,9 @@ def best_scores(p: Array, loss: str | Loss, **params: float) -> Array:
 def surrogate_regret(p: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
     """`conditional_risk` less `best_risk`.
 
-    Where the two cancel in float64 although the scores misorder some labels, the difference is
-    computed again with mpmath, so that a bound on it stays true near one-hot `p`.
+    If the scores misorder any labels, the result is rounded up, so that a bound on it stays true.
+    Where the two risks cancel in float64, it is then computed again with mpmath, and a positive
+    regret below the range of floats is given as the least positive float.
     """
     chosen = get_loss(loss, **params)
     q, s = _paired(_distribution(p), scores, chosen)
@@ -159,6 +162,7 @@ def cost_sensitive_regret(costs: Array, scores: Array, loss: str | Loss, **param
 _Weigh = Callable[[np.ndarray], np.ndarray]
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _regret(
     loss: Loss, weigh: _Weigh, given: np.ndarray, merit: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
@@ -168,29 +172,54 @@ def _regret(
     if num.is_precise(given) and closed:
         rows = [_precise_regret(loss, weigh, *row) for row in zip(given, scores)]
         return np.array(rows, dtype=object).reshape(shape)
-    w = weigh(given.astype(float))
-    best = _optima.best_risk(loss, w)
-    regret = np.maximum(_optima.risk(loss, w, scores.astype(float)) - best, 0)
-    if closed:
-        lost = (regret < 1e-8 * (1 + best + w.sum(-1))).nonzero()[0]
-        misordered = (np.diff(_in_order(merit[lost], scores[lost])) > 0).any(-1)
-        for i in lost[misordered]:
-            exact = _precise_regret(loss, weigh, num.precise(given[i]), num.precise(scores[i]))
-            regret[i] = max(float(exact), 5e-324) if exact else 0
+    w, scores = weigh(given.astype(float)), scores.astype(float)
+    best, risk = _optima.best_risk(loss, w), _optima.risk(loss, w, scores)
+    spread = np.ptp(scores, axis=-1) if loss.constrained else 0
+    rounding = _rounding(risk + best + w.sum(-1) * (1 + spread))
+    misordered = _misordered(merit, scores)
+    regret = np.maximum(risk - best, 0)
+    lost = (misordered | ~(rounding < 1e-9)) & ~(regret > 1e7 * rounding) & closed
+    regret += np.where(misordered, rounding, 0)
+    for i in np.flatnonzero(lost):
+        exact = _precise_regret(loss, weigh, num.precise(given[i]), num.precise(scores[i]))
+        regret[i] = np.nextafter(float(exact), np.inf) if exact else 0
     return regret.reshape(shape)
 
 
+def _rounding(size: Any) -> Any:
+    """A bound on the rounding error of a difference of risks whose terms add up to `size`."""
+    return 2e-15 * size
+
+
+def _misordered(merit: np.ndarray, scores: np.ndarray) -> Any:
+    """Whether some option is ranked above a better one. If none is, every target regret is 0."""
+    return (np.diff(_in_order(merit, scores)) > 0).any(-1)
+
+
 def _precise_regret(loss: Loss, weigh: _Weigh, given: np.ndarray, scores: np.ndarray) -> mpmath.mpf:
-    """Add digits until twenty survive the subtraction, or far more than the input has are zero."""
+    """Add digits until twenty survive the subtraction, or far more than the input has are zero.
+
+    A comp-sum loss can have a regret that is exponentially small in the scores. So if they misorder
+    the options, the last resolution stands in for it.
+    """
     numbers = [x for x in (*given, *scores) if x and mpmath.isfinite(x)]
     held = int(max((x.bc + abs(mpmath.mag(x)) for x in numbers), default=0) / 3.3)
+    sizes = [abs(x) for x in scores if mpmath.isfinite(x)] + [1 / x for x in loss.params.values()]
+    spare = int(mpmath.log10(max(1, *sizes)))
     digits = 60 + held
     while True:
-        with mpmath.workdps(digits):
-            w = weigh(given[None])
+        with mpmath.workdps(digits + spare):
+            w, resolution = weigh(given[None]), mpmath.mpf(10) ** (25 - digits)
             regret = (_optima.risk(loss, w, scores[None]) - _optima.best_risk(loss, w))[0]
-            if regret > mpmath.mpf(10) ** (25 - digits):
+            if regret > resolution:
                 return regret
-        if digits > 400 + 2 * held:
-            return mpmath.mpf(0)
+            if digits > 400 + 2 * held:
+                merit = -w[0] if loss.constrained else w[0]
+                hidden = not loss.constrained and _misordered(merit, scores)
+                return resolution if hidden and _may_be_positive(loss, w, scores) else mpmath.mpf(0)
         digits *= 3
+
+
+def _may_be_positive(loss: Loss, w: np.ndarray, scores: np.ndarray) -> bool:
+    """False only for MAE, whose risk is least whenever all but the best options are masked."""
+    return loss.name != "mae" or bool(((scores > -np.inf) & (w[0] < w.max())).any())

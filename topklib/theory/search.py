@@ -11,7 +11,7 @@ from topklib.losses import Loss, get_loss
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
 from topklib.theory.bounds import psi, regret_bound
-from topklib.theory.calibration import calibration_curve
+from topklib.theory.calibration import calibration_curve, require_searchable
 from topklib.theory.regret import surrogate_regret, topk_regret
 
 __all__ = ["Counterexample", "find_counterexample"]
@@ -85,21 +85,23 @@ def _search_near_one_hot(loss: Loss, k: int, n: int) -> Counterexample | None:
 
 
 def find_counterexample(
-    loss: str | Loss, k: int = 2, n: int = 3, **params: float
+    loss: str | Loss, k: int = 2, n: int | None = None, **params: float
 ) -> Counterexample | None:
     """A distribution and scores that break the paper's bound for this loss, or None.
 
     It looks near one-hot distributions, and then along the calibration curve. None proves nothing
-    by itself: see `CLAIMS` for what is proved.
+    by itself: see `CLAIMS` for what is proved. `n` is k + 1 by default, and at least 3.
 
     >>> found = find_counterexample("hinge")
     >>> found.t > found.printed_bound, find_counterexample("logistic")
     (True, None)
     """
     chosen = get_loss(loss, **params)
+    n = max(3, check.whole(k, "k", 1) + 1) if n is None else n
     psi(0.5, chosen, k, n, printed=True)  # checks the arguments, and that a bound is printed
     if check.one_k(k, n) == n:
         return None
+    require_searchable(n)
     if k > 1 and (found := _search_near_one_hot(chosen, int(k), int(n))):
         return found
     curve = calibration_curve(chosen, k, n, np.geomspace(0.01, 0.9, 6))

@@ -19,6 +19,7 @@ from topklib.theory.regret import (
     _distribution,
     _in_order,
     _paired,
+    _rounding,
     selector_regret,
     topk_regret,
 )
@@ -60,7 +61,7 @@ def softmax_problem(
     w = rng.normal(size=(2, check.whole(n, "n", 2)))
     x = rng.normal(size=(check.whole(rows, "rows", 1), 2))
     logits = check.number(sharpness, "sharpness") * x @ w
-    return KnownProblem(x, torch.tensor(logits).softmax(1).numpy())
+    return KnownProblem(x, torch.from_numpy(logits).softmax(1).numpy())
 
 
 def top2_separable() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -83,6 +84,7 @@ def expected_costs(
     return check.like((missed + prices) / (1 + prices.max()), scores)
 
 
+@_loop.torch_defaults()
 def _fit_known(
     inputs: Array,
     weights: np.ndarray,
@@ -90,6 +92,7 @@ def _fit_known(
     epochs: int,
     device: str,
     seed: int,
+    progress: bool,
 ) -> list[np.ndarray]:
     """Train a small network on an exact risk. Returns its scores at first and after each epoch."""
     where, history = _loop.pick_device(device), []
@@ -107,7 +110,7 @@ def _fit_known(
         def batch_loss(rows: Tensor) -> Tensor:
             return risk(network(x[rows]), w[rows]).mean()
 
-        _loop.fit(network, batch_loss, len(x), recipe, progress=False, after_epoch=after_epoch)
+        _loop.fit(network, batch_loss, len(x), recipe, progress=progress, after_epoch=after_epoch)
     return history
 
 
@@ -119,12 +122,14 @@ def _path(
     epochs: int,
     device: str,
     seed: int,
+    progress: bool,
 ) -> RegretPath:
-    history = _fit_known(x, w, loss._weighted, epochs, device, seed)
+    history = _fit_known(x, w, loss._weighted, epochs, device, seed, progress)
     best = _optima.best_risk(loss, w)
-    eps = np.array([np.mean(_optima.risk(loss, w, scores) - best) for scores in history])
+    risks = np.array([np.mean(_optima.risk(loss, w, scores)) for scores in history])
+    eps = (risks - best.mean()).clip(min=0) + _rounding(risks + best.mean() + w.sum(-1).mean())
     t = np.array([np.mean(target_regret(scores)) for scores in history])
-    return RegretPath(loss, eps.clip(min=0), t, history[-1])
+    return RegretPath(loss, eps, t, history[-1])
 
 
 def regret_path(
@@ -135,12 +140,15 @@ def regret_path(
     epochs: int = 60,
     device: str = "auto",
     seed: int = 0,
+    progress: bool = False,
 ) -> RegretPath:
     """Train a 64-64 ReLU network on the exact conditional risk, and follow both regrets."""
     chosen, p = get_loss(loss), _distribution(problem.p)
     check.one_k(k, p.shape[-1])
     w = _optima.weights(chosen, p)
-    return _path(problem.x, w, chosen, lambda s: topk_regret(p, s, k), epochs, device, seed)
+    return _path(
+        problem.x, w, chosen, lambda s: topk_regret(p, s, k), epochs, device, seed, progress
+    )
 
 
 def selector_regret_path(
@@ -151,8 +159,9 @@ def selector_regret_path(
     epochs: int = 60,
     device: str = "auto",
     seed: int = 0,
+    progress: bool = False,
 ) -> RegretPath:
     """The same for a selector, given the expected cost of each k at each input."""
     chosen, c = get_loss(loss), _costs(costs)
     w = _cost_weights(chosen, c)
-    return _path(x, w, chosen, lambda s: selector_regret(c, s), epochs, device, seed)
+    return _path(x, w, chosen, lambda s: selector_regret(c, s), epochs, device, seed, progress)
