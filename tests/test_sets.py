@@ -12,6 +12,7 @@ import topklib as tk
 from tests.conftest import calibrated
 from tests.given import Given
 from topklib import sets
+from topklib.sets.evaluation import _half_width
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
 
@@ -170,6 +171,7 @@ def test_the_selector_halves_the_size_on_letter(letter):
     assert result.mean_size < 0.6 * sets.fixed_k_size(base.test, data.y_test, result.coverage)
 
 
+@pytest.mark.filterwarnings("ignore:The scores are no better")
 @pytest.mark.parametrize("loss", tk.LOSSES)
 def test_every_loss_trains_a_selector(loss):
     hard = np.arange(600) % 2
@@ -206,6 +208,12 @@ def test_a_grid_of_selectors_is_nearly_bayes():
             )
 
 
+def test_the_plug_in_rule_gives_a_tie_to_the_larger_k():
+    p = [[0.5, 0.25, 0.25], [0.625, 0.25, 0.125], [0.75, 0.125, 0.125]]
+    sizes = sets.plug_in_k(p, [1, 2, 3], 0.25, "linear", probabilities=True)
+    assert sizes.tolist() == [3, 2, 1]
+
+
 def test_estimator_conventions_and_errors():
     scores, labels = calibrated(100)
     with pytest.raises(NotFittedError):
@@ -231,6 +239,9 @@ def test_evaluation_by_hand():
     result = tk.evaluate_sets(mask, ["x", "x", "x", "z"], classes=["x", "y", "z"])
     assert (result.coverage, result.mean_size) == (0.75, 1.5)
     assert result.coverage_interval == pytest.approx(scipy.stats.binomtest(3, 4).proportion_ci())
+    half = scipy.stats.norm.ppf(0.975) * scipy.stats.sem([1, 2, 2, 1])
+    assert result.size_interval == pytest.approx((1.5 - half, 1.5 + half), abs=1e-4)
+    assert _half_width(np.array([1, 2, 2, 1])) == pytest.approx(half, abs=1e-4)
     assert result.by_class.coverage.to_dict() == {"x": 2 / 3, "z": 1}
     assert result.by_size[["rows", "coverage"]].to_dict("list") == {
         "rows": [2, 2],

@@ -5,6 +5,7 @@ import pytest
 
 import topklib as tk
 from tests.conftest import ROOT, calibrated
+from tests.test_sets import coarse
 from topklib import sets
 
 MODELS = [
@@ -33,12 +34,22 @@ def test_a_model_reloads_to_identical_predictions(model, tmp_path):
     assert np.array_equal(refitted.predict_k(scores, features), model.predict_k(scores, features))
 
 
+def test_a_model_of_votes_reloads(tmp_path):
+    votes, labels = coarse(1000, 0)
+    model = tk.AdaptiveTopK(probabilities=True).fit(votes, labels)
+    model.save(tmp_path / "model.npz")
+    assert np.array_equal(tk.load(tmp_path / "model.npz").predict_k(votes), model.predict_k(votes))
+
+
 @pytest.mark.parametrize("name", ["adaptive", "selector", "raps"])
 def test_files_of_format_1_still_open(name):
     folder = ROOT / "tests" / "data" / "format-1"
     rows = np.load(folder / "predictions.npz")
-    sizes = tk.load(folder / f"{name}.npz").predict_k(rows["scores"], rows["features"])
-    assert sizes.tolist() == rows[name].tolist()
+    model, given = tk.load(folder / f"{name}.npz"), (rows["scores"], rows["features"])
+    assert model.predict_k(*given).tolist() == rows[name].tolist()
+    labels = model.predict_labels(*given)
+    assert [len(row) for row in labels] == rows[name].tolist()
+    assert [row[0] for row in labels] == model.classes_[rows["scores"].argmax(1)].tolist()
 
 
 @pytest.fixture

@@ -7,19 +7,22 @@ import numpy as np
 from topklib.sets._base import SetPredictor
 from topklib.sets._nested import SLACK, Rows
 from topklib.sets._traces import OURS, OWN, REFERENCE, ratio
+from topklib.sets.baselines import FixedTopK
 from topklib.sets.evaluation import SetEvaluation
 
 _WORTH_IT = 0.98
 """A less simple method must need less than this share of the labels."""
 
 
-def shortest_method(sizes: dict[str, np.ndarray]) -> str:
+def shortest_method(sizes: dict[str, np.ndarray], results: dict[str, SetEvaluation]) -> str:
     """The threshold, unless another baseline or, after that, `AdaptiveTopK` is clearly shorter."""
     rival = min((name for name in sizes if name not in (OURS, OWN)), key=lambda n: sizes[n][0])
     choice = REFERENCE
     for name in (rival, OURS):
         share, _, high = ratio(sizes[name], sizes[choice])
-        if share < _WORTH_IT and high < 1:
+        # A few hundred test rows can leave the interval open around sets a third as long.
+        far_shorter = results[name].mean_size < 0.75 * results[choice].mean_size
+        if share < _WORTH_IT and (high < 1 or far_shorter):
             choice = name
     return choice
 
@@ -63,7 +66,8 @@ def instruction(name: str, model: SetPredictor, test: Rows, result: SetEvaluatio
     if name.startswith("top-"):
         return f"A fixed k is enough: keep the {result.mean_size:.0f} best labels."
     if name != REFERENCE:
-        return f"Use {name}, whose sets are clearly shorter than one softmax threshold's."
+        mixing = ", mixing two neighbouring k" * isinstance(model, FixedTopK)
+        return f"Use {name}{mixing}: its sets are clearly shorter than a plain threshold's."
     cut = float(f"{math.exp(-max(model.threshold_, 0)):.3g}")
     text = (
         "One softmax threshold is enough: keep the top label, and every label whose probability "

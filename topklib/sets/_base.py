@@ -33,7 +33,6 @@ class SetPredictor(BaseEstimator):
     numbered_labels_ = False
     """Whether `fit` got column numbers as labels, although the classes have names."""
     _chunk = check.CHUNK
-    _reads_features = False
 
     def _fit(self, rows: Rows) -> None:
         raise NotImplementedError
@@ -79,7 +78,11 @@ class SetPredictor(BaseEstimator):
         labels = _labels_or_y(labels, y)
         rows = Rows.checked(scores, self.probabilities, features, labels, classes)
         names = Names.of(scores, labels, features, classes)
-        return self._fit_checked(_screening.screened(rows, groups, self._reads_features), names)
+        thorough = features is not None and self._trains_and_calibrates()
+        return self._fit_checked(_screening.screened(rows, groups, thorough), names)
+
+    def _trains_and_calibrates(self) -> bool:
+        return False
 
     def _fit_checked(self, rows: Rows, names: Names) -> Self:
         # A fit that fails or is interrupted leaves an earlier one as it was.
@@ -89,7 +92,8 @@ class SetPredictor(BaseEstimator):
         fresh._fit(rows)
         for name in self._fitted():
             delattr(self, name)
-        vars(self).update(fresh._fitted())
+        for name, value in fresh._fitted().items():
+            setattr(self, name, value)
         return self
 
     def _fitted(self) -> dict[str, Any]:
@@ -178,7 +182,8 @@ class SetPredictor(BaseEstimator):
         """
         rows, labels = self._rows(scores, features), _labels_or_y(labels, y)
         check.same_rows(rows.scores, "scores", labels, "labels")
-        classes = None if self.numbered_labels_ else self.classes_
+        numbers = self.numbered_labels_ and check.to_numpy(labels).dtype.kind in "iuf"
+        classes = None if numbers else self.classes_
         columns = check.label_vector(labels, self.n_classes_, classes)
         sizes = np.concatenate([self._sizes(part) for part in rows.chunks()])
         covered = rows._replace(labels=check.to_numpy(columns)).ranks() <= sizes

@@ -28,7 +28,6 @@ class Names(NamedTuple):
         names = names.astype(str) if names.dtype == object else names
         one_label = check.to_numpy(labels).ravel()[:1].tolist()[0]
         numbered = names.dtype.kind == "U" and isinstance(one_label, int | float)
-        numbered = numbered and str(one_label) not in names if given is not None else numbered
         return cls(names, columns, _columns(features), numbered)
 
 
@@ -50,15 +49,16 @@ def _counting(n: int) -> list[str]:
 
 def require_columns(x: Array, name: str, fitted: list[str] | None, classes: Array = None) -> None:
     """Refuse a DataFrame whose columns are not the fitted ones, or stand in another order."""
-    given = _columns(x)
+    given = _axis(x)
     if given is None:
         return
     expected = fitted or (_counting(len(given)) if classes is None else list(map(str, classes)))
-    if len(given) != len(expected):
-        return  # the check of the shape says this better
-    for j, (new, old) in enumerate(zip(given, expected)):
-        if new != old and (fitted or set(given) == set(expected)):
-            raise ValueError(
-                f"column {j} of {name} is {new!r}, but it was {old!r} in the fit: the columns "
-                "need the same names, in the same order"
-            )
+    reordered = set(given) == set(expected)
+    # Columns that merely count say nothing, unless those of the fit had the same numbers.
+    refused = (fitted or reordered) if _columns(x) else (fitted and reordered)
+    if refused and len(given) == len(expected) and given != expected:
+        j = next(j for j, pair in enumerate(zip(given, expected)) if pair[0] != pair[1])
+        raise ValueError(
+            f"column {j} of {name} is {given[j]!r}, but it was {expected[j]!r} in the fit: the "
+            "columns need the same names, in the same order"
+        )

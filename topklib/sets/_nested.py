@@ -119,6 +119,13 @@ class Rows(NamedTuple):
         logs = (s / s.sum(1, keepdim=True)).log_() if self.probabilities else s.log_softmax(1)
         return logs.clamp_(min=FLOOR).numpy()
 
+    def are_coarse(self) -> bool:
+        """Whether the scores have many ties or zeros, as votes and rounded probabilities have."""
+        sample = self.take(slice(None, None, math.ceil(len(self.scores) / 200)))
+        logs = sample.log_probabilities(ordered=True)
+        tied = (np.diff(logs[:, :5]) == 0).any(1)
+        return bool(tied.mean() > 0.2 or np.mean(logs == FLOOR) > 0.1)
+
     def uniform(self, seed: int) -> np.ndarray:
         """A number in [0, 1) for each row: a seeded hash of its scores, whatever its batch."""
         return (row_hashes(self.scores, seed) >> 11) / 2.0**53

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import scipy.sparse.csgraph
 import torch
 
 from topklib import _checks as check
+from topklib import _loop
 from topklib._checks import Array
 from topklib.sets._nested import Rows, row_hashes
 
@@ -28,27 +30,36 @@ def exact_repeats(rows: Rows) -> np.ndarray | None:
     Independent rows can be equal too, as votes and rounded probabilities often are. Those stay
     apart: counting the commonest rows once would calibrate for other data than the caller's.
     """
-    total = len(rows.scores)
-    if rows.features is not None:
-        features = _alike(rows.features)
-        if features.max() == total - 1:
-            return None
-    elif _alike(rows.scores[:, :8]).max() == total - 1:
-        return None
-    same = _alike(rows.scores)
-    ordered = _alike(rows.scores, sort=True)
-    # Values that meet by chance also turn up in another order of the classes.
-    by_chance = _varies(same, within=ordered)
-    if rows.features is not None:
-        same = _pairs(same, features)
-    copied = ~by_chance & _label_repeats_too(same, rows.labels, ~by_chance)
-    groups = np.where(copied, total + same, _whole_copies(_pairs(same, rows.labels)))
-    if rows.features is not None:
+    features = None if rows.features is None else _alike(rows.features)
+    groups = _repeated_scores(rows, features)
+    if rows.features is not None and features is not None:
         # Copies may have other scores, from other folds. Many such rows are a category instead.
-        few = np.bincount(features)[features] <= max(10, total // 100)
+        few = np.bincount(features)[features] <= max(10, len(groups) // 100)
         alike = _are_fine(rows.features, features) | _label_repeats_too(features, rows.labels, few)
-        groups = np.where(few & alike, 2 * total + features, groups)
-    return group_numbers(groups, total)
+        alone = len(groups) + np.arange(len(groups))
+        groups = _joined(groups, np.where(few & alike, features, alone))
+    return group_numbers(groups, len(groups))
+
+
+def _repeated_scores(rows: Rows, features: np.ndarray | None) -> np.ndarray:
+    """The same number for rows whose scores and label are copies."""
+    total = len(rows.scores)
+    if _alike(rows.scores[:, :8]).max() == total - 1:
+        return np.arange(total)
+    same = _alike(rows.scores)
+    # Values that meet by chance also turn up in another order of the classes.
+    by_chance = _varies(same, within=_alike(rows.scores, sort=True))
+    copied = ~by_chance & _label_repeats_too(same, rows.labels, ~by_chance)
+    whole = _pairs(same, rows.labels)
+    whole = whole if features is None else _pairs(whole, features)
+    return np.where(copied, total + same, _whole_copies(whole))
+
+
+def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The smallest groups that cut no group of `a` or of `b`."""
+    nodes = a.max() + b.max() + 2
+    links = scipy.sparse.coo_array((np.ones(len(a)), (a, a.max() + 1 + b)), (nodes, nodes))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1][a]
 
 
 def _alike(x: np.ndarray, sort: bool = False) -> np.ndarray:
@@ -89,17 +100,33 @@ def _are_fine(x: np.ndarray, same: np.ndarray) -> bool:
 
 
 def near_copy_share(rows: Rows) -> float:
+    """The share of rows that have a near-copy, in the features or in the scores."""
+    same = rows.groups if rows.features is None else _alike(rows.features)
+    if same is not None:
+        rows = rows.take(np.unique(same, return_index=True)[1])
+    shares = [0.0]
+    if rows.features is not None:
+        x = rows.features
+        # Columns with two values are left out: rows of one category are close for that alone.
+        measured = ((x != x.min(0)) & (x != x.max(0))).any(0)
+        shares.append(_close_share(x[:, measured] if measured.any() else x, rows.labels))
+    if not rows.are_coarse():
+        x = rows.scores[:, :32]
+        logs = np.log(x.clip(min=1e-30)) if rows.probabilities else x.clip(min=-1e4)
+        shares.append(_close_share(logs, rows.labels))
+    return max(shares)
+
+
+def _close_share(values: np.ndarray, labels: np.ndarray) -> float:
     """The share of rows with a neighbour of their label that is too close to be there by chance.
 
     Among independent rows in D dimensions, k (d₁ / dₖ)^D is about exponential, where dₖ is the
     distance to the k-th neighbour. D is read from how the distance grows further out.
     """
-    if rows.groups is not None:
-        rows = rows.take(np.unique(rows.groups, return_index=True)[1])
-    x = _coordinates(rows)
-    k = int(np.clip(np.median(np.bincount(rows.labels)[rows.labels]) // 3, 12, 60))
-    if x is None or len(x) <= 4 * k:
+    k = int(np.clip(np.median(np.bincount(labels)[labels]) // 3, 12, 60))
+    if len(labels) <= 4 * k:
         return 0.0
+    x = _loop.standardise(torch.tensor(values, dtype=torch.float32, device="cpu"))[0]
     queries = np.random.default_rng(0).permutation(len(x))[:_QUERIES]
     distances = torch.cdist(x[queries], x)
     distances[np.arange(len(queries)), queries] = torch.inf
@@ -109,20 +136,6 @@ def near_copy_share(rows: Rows) -> float:
     near, far = (found.values[:, j - 1].numpy().clip(min=1e-6) for j in (k, 3 * k))
     dimension = np.log(3) / max(np.median(np.log(far / near)), 1e-3)
     close = first / near < min((0.01 / k) ** (1 / dimension), 0.7)
-    return float(np.mean(close & (first > 0) & (rows.labels[queries] == rows.labels[nearest])))
-
-
-def _coordinates(rows: Rows) -> torch.Tensor | None:
-    """Standardised features, or else some of the scores; None for scores that are coarse."""
-    if rows.features is not None:
-        x = rows.features
-        # Rows of one category are close for that reason alone.
-        measured = ((x != x.min(0)) & (x != x.max(0))).any(0)
-        x = x[:, measured] if measured.any() else x
-    else:
-        x = rows.scores[:, :32]
-        if np.mean(np.diff(np.sort(x[:_QUERIES])) == 0) > 0.1:
-            return None
-        with np.errstate(divide="ignore"):
-            x = np.nan_to_num(np.log(x) if rows.probabilities else x, neginf=-100)
-    return torch.tensor((x - x.mean(0)) / x.std(0).clip(min=1e-12), dtype=torch.float32)
+    # A close neighbour with another label speaks for a cluster, and against copies.
+    votes = np.where(labels[queries] == labels[nearest], 1, -1)
+    return float(np.mean(votes * (close & (first > 0))))

@@ -15,21 +15,23 @@ from topklib.sets._nested import Rows
 
 _FEWEST_TO_JUDGE = 30
 _MOST_TO_SEARCH = 10_000
+_NATURAL_SHARE = 0.25
+"""Up to 15% of the rows of Letter and of CIFAR-100 have a near-copy."""
 
 
-def screened(rows: Rows, groups: Array, with_features: bool = True) -> Rows:
+def screened(rows: Rows, groups: Array, thorough: bool = True) -> Rows:
     """`rows` with their groups, given or found, after a warning for each thing that looks wrong.
 
-    `with_features` says whether anything will be trained on the features or tested. If not,
-    near-copies hardly move the quantile of a large sample, and are not searched for there.
+    Near-copies hardly move the quantile of a large sample if nothing is trained on features or
+    tested. So there they are searched for only if `thorough`.
     """
     warn_of_misreading(rows)
     if groups is not None:
         return rows._replace(groups=_repeats.group_numbers(groups, len(rows.scores)))
     rows = rows._replace(groups=_repeats.exact_repeats(rows))
-    if with_features or len(rows.scores) <= _MOST_TO_SEARCH:
+    if thorough or len(rows.scores) <= _MOST_TO_SEARCH:
         share = _repeats.near_copy_share(rows)
-        if share > 0.15:
+        if share > _NATURAL_SHARE:
             warnings.warn(
                 f"About {share:.0%} of the rows look repeated: each has a near-copy. If they come "
                 "from one subject or source, coverage on new ones can be far lower than it seems "

@@ -1,11 +1,11 @@
 """The smallest top-k sets for a stated coverage or mean size."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
-import torch.nn.functional as F
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -13,16 +13,17 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.metrics import _order
-from topklib.sets import _second_model
+from topklib.sets import _estimates, _second_model
 from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import SLACK, Rows, break_ties, entry_rates
+from topklib.sets._nested import SLACK, Rows, break_ties
 from topklib.sets.conformal import _rows_needed
-from topklib.sets.evaluation import _standard_error
 
 __all__ = ["AdaptiveTopK"]
 
 _FEWEST_TO_TUNE = 300
 _SCORE_VIEWS = 3
+_MARGIN = 0.96
+"""A recalibration gains little where it gains at all, so chance must not select it."""
 
 
 class AdaptiveTopK(SetPredictor):
@@ -44,7 +45,9 @@ class AdaptiveTopK(SetPredictor):
     [1, 3]
     """
 
-    _reads_features = True
+    # The defaults stand for files that do not hold these two.
+    coarse_ = False
+    temperature_ = 1.0
 
     def __init__(
         self,
@@ -63,15 +66,25 @@ class AdaptiveTopK(SetPredictor):
         self.device = device
         self.progress = progress
 
+    def _trains_and_calibrates(self) -> bool:
+        return True
+
     def _fit(self, rows: Rows) -> None:
         coverage, mean_size = need(self.coverage, self.mean_size)
         _loop.pick_device(self.device)
         self.source_, self.validation_ = "scores", dict[str, float]()
-        to_choose = _to_choose(rows, coverage)
+        self.coarse_ = rows.are_coarse()
         to_calibrate = rows.units if rows.features is None else _to_calibrate(rows.units, coverage)
-        held, calibration, training = rows.deal([to_choose, to_calibrate], self.seed)
-        if to_choose:
+        counts = [_to_choose(rows, coverage), to_calibrate]
+        held, calibration, training = rows.deal(counts, self.seed)
+        fewest = len(held) if rows.features is None else 3 * min(len(held), len(training))
+        if fewest >= _FEWEST_TO_TUNE:
             self._choose_source(rows.take(held), rows.take(training), coverage, mean_size)
+            rows = rows.take(calibration)
+        elif self.coarse_ and (spare := _spare_for_temperature(rows, coverage)):
+            held, calibration = rows.deal([spare], self.seed)
+            self.source_ = "recalibrated scores"
+            self.temperature_ = _estimates.likeliest_temperature(rows.take(held))
             rows = rows.take(calibration)
         self._calibrate(rows, coverage, mean_size)
 
@@ -91,23 +104,35 @@ class AdaptiveTopK(SetPredictor):
         views = torch.cat([self._views(part).float() for part in held.chunks()])
         places = torch.from_numpy(held.ranks() - 1)
         best = torch.from_numpy(held.log_probabilities(ordered=True))
-        miss = 1 - coverage if coverage else _miss_rate(best, places, mean_size or 1)
-        self.validation_["scores"], blend = _size_near(best, places, miss), None
-        # A recalibration gains little where it gains at all, so chance must not select it.
+        miss, bonus = 1 - (coverage or 0), self._bonus(held)
+        if mean_size is not None:
+            miss = _estimates.miss_rate(best, places, mean_size, bonus)
+        size_of = partial(_estimates.size_near, places=places, miss=miss, bonus=bonus)
+        self.validation_["scores"], blend = size_of(best), None
+        if self.coarse_:
+            # Votes are seldom calibrated, so a temperature is used unless it clearly does harm.
+            temperature = _estimates.likeliest_temperature(held)
+            logs = _estimates.tempered(best, temperature)
+            if 0.98 * (size := size_of(logs)) <= self.validation_["scores"]:
+                self.source_, self.temperature_, best = "recalibrated scores", temperature, logs
+                self.validation_[self.source_] = size
+        least = self.validation_[self.source_]
         candidates = [
-            ("recalibrated scores", _SCORE_VIEWS, 0.96),
+            ("recalibrated scores", _SCORE_VIEWS, _MARGIN),
             ("features", views.shape[-1], 1.0),
         ]
         for source, count, margin in candidates[: 2 if self.n_features_ else 1]:
-            coefficients = _likeliest_blend(views[..., :count], places)
+            coefficients = _estimates.likeliest_blend(views[..., :count], places)
             logs = (views[..., :count] @ coefficients).double().log_softmax(1)
-            size = self.validation_[source] = _size_near(logs, places, miss)
-            if size < margin * self.validation_[self.source_] and _likelier(logs, best, held):
-                self.source_, best, blend = source, logs, coefficients
+            size = size_of(logs)
+            if size < margin * least and _estimates.likelier(logs, best, held):
+                self.source_, best, least, blend = source, logs, size, coefficients
+            if source != self.source_ or best is logs:
+                self.validation_[source] = size
         if self.source_ != "features":
             self.n_features_, self.weights_ = 0, {}
         if blend is not None:
-            self.weights_["blend"] = blend.double().numpy()
+            self.weights_["blend"], self.temperature_ = blend.double().numpy(), 1.0
 
     def _views(self, rows: Rows) -> Tensor:
         """(N, n, views): evidence on each rank, of which the estimate's logarithm is a blend."""
@@ -121,12 +146,24 @@ class AdaptiveTopK(SetPredictor):
         return torch.stack(views, -1)
 
     def _rank_logs(self, rows: Rows) -> Tensor:
-        if self.source_ == "scores":
-            return torch.from_numpy(rows.log_probabilities(ordered=True))
-        return (self._views(rows) @ torch.tensor(self.weights_["blend"])).log_softmax(1)
+        if "blend" in self.weights_:
+            return (self._views(rows) @ torch.tensor(self.weights_["blend"])).log_softmax(1)
+        logs = torch.from_numpy(rows.log_probabilities(ordered=True))
+        return logs if self.temperature_ == 1 else _estimates.tempered(logs, self.temperature_)
+
+    def _bonus(self, rows: Rows) -> np.ndarray:
+        """Gives ties in coarse scores to the row of higher entropy.
+
+        A label with no vote is likelier where the votes are split than where they agree.
+        """
+        if not self.coarse_:
+            return np.zeros(len(rows.scores))
+        logs = rows.log_probabilities()
+        return -0.01 * np.sum(np.exp(logs) * logs, axis=1)
 
     def _levels(self, rows: Rows) -> np.ndarray:
-        return break_ties(_entry_levels(self._rank_logs(rows)), rows.uniform(self.seed))
+        levels = _estimates.entry_levels(self._rank_logs(rows), self._bonus(rows))
+        return break_ties(levels, rows.uniform(self.seed))
 
     def predict_proba(self, scores: Array, features: Array = None) -> Array:
         """The estimated probability of each class, as (N, n). Its order may differ from yours."""
@@ -163,61 +200,21 @@ class AdaptiveTopK(SetPredictor):
 def _to_calibrate(total: int, coverage: float | None) -> int:
     """A fifth of the rows up to 6,000, or more if that would leave under 50 expected misses."""
     if coverage is None:
-        return min(total // 5, 6000)
+        return min(max(total // 5, 1), 6000)
     wanted = max(min(total // 5, 6000), round(50 / (1 - coverage)))
     return max(_rows_needed(coverage), min(total // 2, wanted))
 
 
+def _spare_for_temperature(rows: Rows, coverage: float | None) -> int:
+    """A fifth of a sample that is too small to choose a source, if that is at least 20 units."""
+    spare = min(rows.units // 5, rows.units - (_rows_needed(coverage) if coverage else 1))
+    return spare if spare >= 20 else 0
+
+
 def _to_choose(rows: Rows, coverage: float | None) -> int:
-    """How many units choose the source: none in a small sample."""
+    """How many units choose the source."""
     (total, n), training = rows.scores.shape, rows.features is not None
     spare = rows.units - _to_calibrate(rows.units, coverage)
     most_rows = min(max(total // 10, 1500), 5000, max(_FEWEST_TO_TUNE, 4_000_000 // n))
     held = min(spare // 3 if training else spare // 2, math.ceil(most_rows * rows.units / total))
-    enough = held * total / rows.units * (3 if training else 1) >= _FEWEST_TO_TUNE
-    return held if enough else 0
-
-
-def _entry_levels(logs: Tensor) -> np.ndarray:
-    """−log of the price at which each rank enters. The first is always in."""
-    rates = entry_rates(logs[:, 1:].clamp(min=-600).exp().numpy())
-    return np.column_stack([np.full(len(rates), -math.inf), -np.log(rates.clip(min=1e-300))])
-
-
-def _size_near(logs: Tensor, places: Tensor, miss: float) -> float:
-    """The mean size at miss rates around `miss`, which is steadier than the size at one."""
-    levels = break_ties(_entry_levels(logs), np.linspace(0, 1, len(logs), endpoint=False))
-    own = levels[np.arange(len(levels)), places.numpy()]
-    cuts = np.quantile(own, (1 - miss * np.linspace(0.6, 1.5, 10)).clip(0, 1), method="higher")
-    return float(np.mean([np.count_nonzero(levels <= cut) for cut in cuts]) / len(levels))
-
-
-def _miss_rate(logs: Tensor, places: Tensor, mean_size: float) -> float:
-    levels = _entry_levels(logs)
-    cut = np.quantile(levels, min(1, mean_size / levels.shape[1]), method="lower")
-    return float(np.mean(levels[np.arange(len(levels)), places.numpy()] > cut))
-
-
-def _likelier(new: Tensor, old: Tensor, rows: Rows) -> bool:
-    """Whether `new` explains the ranks better by more than two standard errors."""
-    gains = (new.clamp(min=-25) - old.clamp(min=-25)).numpy()
-    own = gains[np.arange(len(gains)), rows.ranks() - 1]
-    return bool(own.mean() > 2 * _standard_error(own, rows.groups))
-
-
-def _likeliest_blend(views: Tensor, places: Tensor) -> Tensor:
-    """Maximum likelihood with a weak Gaussian prior."""
-    views = views.contiguous()
-    with torch.enable_grad():
-        coefficients = torch.zeros(views.shape[-1], requires_grad=True)
-        optimiser = torch.optim.LBFGS([coefficients], max_iter=60, line_search_fn="strong_wolfe")
-
-        def objective() -> Tensor:
-            optimiser.zero_grad()
-            value = F.cross_entropy(views @ coefficients, places)
-            value = value + coefficients.square().sum() / (2 * len(places))
-            value.backward()
-            return value
-
-        optimiser.step(objective)
-    return coefficients.detach()
+    return max(held, 0)

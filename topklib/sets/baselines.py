@@ -7,11 +7,11 @@ Like `AdaptiveTopK` they always keep the top label, and their calibration counts
 import math
 
 import numpy as np
-import scipy.optimize
 import torch
 
 from topklib import _checks as check
 from topklib.sets._base import SetPredictor, need
+from topklib.sets._estimates import likeliest_temperature
 from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 from topklib.sets.conformal import _rows_needed, conformal_threshold
 from topklib.sets.costs import _last_argmax
@@ -94,7 +94,7 @@ class Threshold(_Baseline):
         if self.scale_temperature:
             tuning, rows = self._set_aside(rows)
             if len(tuning.scores):
-                self.temperature_ = _likeliest_temperature(tuning)
+                self.temperature_ = likeliest_temperature(tuning)
         super()._fit(rows)
 
     def _raw_levels(self, rows: Rows) -> np.ndarray:
@@ -146,21 +146,6 @@ class Threshold(_Baseline):
         if unsure.any():
             mask[unsure] = super()._mask(rows.take(unsure))
         return mask
-
-
-def _likeliest_temperature(rows: Rows) -> float:
-    logs, labels = torch.from_numpy(rows.log_probabilities()), torch.tensor(rows.labels)
-    # No temperature can rescue a label of probability zero.
-    possible = logs[torch.arange(len(labels)), labels] > FLOOR
-    if not possible.any():
-        return 1.0
-    logs, labels = logs[possible], labels[possible]
-
-    def risk(log_temperature: float) -> float:
-        return float(torch.nn.functional.cross_entropy(logs / math.exp(log_temperature), labels))
-
-    best = scipy.optimize.minimize_scalar(risk, bounds=(-4, 4), options={"xatol": 1e-3})
-    return math.exp(best.x)
 
 
 class APS(_Baseline):

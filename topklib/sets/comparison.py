@@ -81,7 +81,7 @@ def compare_sets(
         rows = Rows.checked(scores, probabilities, features, labels, classes)
         rows = _screening.screened(rows, groups)
         others, chosen = rows.split(test_rows, 0.3, seed)
-        remarks = _shared_groups(rows, others, chosen, given=groups is not None)
+        remarks = _group_notes(rows, others, chosen, given=groups is not None)
         of_input = len(caught)
         fit, test = rows.take(others), rows.take(chosen)
         names = Names.of(scores, labels, features, classes)
@@ -107,7 +107,7 @@ def compare_sets(
         traces[OWN] = _own_trace(model, test, grid)
     sizes = _traces.matched_sizes(traces, test, matched, seed)
 
-    name = _advice.shortest_method(sizes)
+    name = _advice.shortest_method(sizes, results)
     best, result = models[name], results[name]
     if mean_size is None:
         k = _advice.k_for_coverage(models[_FIXED], sizes[name][0], result.mean_size)
@@ -154,15 +154,20 @@ def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning))
 
 
-def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
-    """Refuse test rows that cut a given group. Cut repeats get a note, or a warning if many."""
+def _group_notes(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
+    """Say that copies were found. Test rows may not cut a given group, nor many of those found."""
     if rows.groups is None:
         return []
     shared = test[np.isin(rows.groups[test], rows.groups[fit])]
-    if len(shared) and given:
-        raise ValueError(
-            f"test_rows cut a group: row {shared[0]} is a test row, and others of its group are not"
-        )
+    if given:
+        if len(shared):
+            raise ValueError(
+                f"test_rows cut a group: row {shared[0]} is among them, and others of its group "
+                "are not"
+            )
+        return []
+    copies = len(rows.groups) - rows.units
+    notes = [f"{copies} rows are exact copies of others. A row and its copies count as one."]
     count = f"{len(shared)} of the {len(test)} test rows"
     if len(shared) > 0.15 * len(test):
         warnings.warn(
@@ -171,8 +176,8 @@ def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -
             stacklevel=3,
         )
     elif len(shared):
-        return [f"{count} also occur among the other rows."]
-    return []
+        notes.append(f"{count} also occur among the other rows.")
+    return notes
 
 
 def _own_trace(model: AdaptiveTopK, test: Rows, grid: np.ndarray) -> _traces.Trace:

@@ -32,8 +32,6 @@ class CardinalitySelector(SetPredictor):
     `epochs=None` makes about 4,000 steps. The fitted K is `ks_`.
     """
 
-    _reads_features = True
-
     def __init__(
         self,
         ks: Sequence[int] | None = None,
@@ -62,6 +60,9 @@ class CardinalitySelector(SetPredictor):
         self.epochs = epochs
         self.device = device
         self.progress = progress
+
+    def _trains_and_calibrates(self) -> bool:
+        return self.coverage is not None
 
     def _fit(self, rows: Rows) -> None:
         self.ks_ = _choices(self.ks, self.n_classes_)
