@@ -81,7 +81,7 @@ def compare_sets(
         rows = Rows.checked(scores, probabilities, features, labels, classes)
         rows = _screening.screened(rows, groups)
         others, chosen = rows.split(test_rows, 0.3, seed)
-        remarks = _group_notes(rows, others, chosen, given=groups is not None)
+        remarks = _shared_groups(rows, others, chosen, given=groups is not None)
         of_input = len(caught)
         fit, test = rows.take(others), rows.take(chosen)
         names = Names.of(scores, labels, features, classes)
@@ -154,7 +154,7 @@ def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning))
 
 
-def _group_notes(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
+def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
     """Say that copies were found. Test rows may not cut a given group, nor many of those found."""
     if rows.groups is None:
         return []
