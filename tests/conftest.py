@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import topklib as tk
+from topklib.theory._records import RECORDS
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,3 +48,13 @@ def blobs(tmp_path):
     path = tmp_path / "blobs.npz"
     np.savez(path, x_train=x[:600], y_train=y[:600], x_test=x[600:], y_test=y[600:])
     return path
+
+
+@pytest.fixture
+def change_record(monkeypatch):
+    """Replace formulas in a loss's record for the length of a test."""
+
+    def change(name, **formulas):
+        monkeypatch.setitem(RECORDS, name, RECORDS[name]._replace(**formulas))
+
+    return change

@@ -4,7 +4,6 @@ import pytest
 
 import topklib as tk
 from tests.conftest import ROOT
-from topklib.theory import _formulas
 
 FAIL = {
     *("Theorem 7", "Theorem 8, α > 1/2", "Theorem 13", "Theorem 14", "Theorem 18", "Theorem 19"),
@@ -32,8 +31,8 @@ def test_every_numbered_result_has_a_claim():
     assert numbers["multilabel"] == {1, *range(3, 12)}
 
 
-def test_a_verdict_follows_the_formula(monkeypatch):
-    monkeypatch.setitem(_formulas.PRINTED, "sum_exp", lambda t, k, n: (k - 1) * t + t**2 / 4)
+def test_a_verdict_follows_the_formula(change_record):
+    change_record("sum_exp", printed=lambda t, k, n: (k - 1) * t + t**2 / 4)
     assert tk.claims_table(names=["Theorem 6"]).verdict.item() == "fails"
 
 
@@ -41,17 +40,17 @@ def test_a_verdict_follows_the_formula(monkeypatch):
     "table, name, wrong, claim",
     [
         (
-            _formulas.PROVED,
+            "proved",
             "squared_hinge",
             lambda t, k, n, kappa: (t / (2 * k)) ** 2,
             "Theorem 14",
         ),
-        (_formulas.PROVED, "logistic", lambda t, k, n, kappa: t, "Theorem 5"),
-        (_formulas.SELECTOR_PROVED, "logistic", lambda m: (2, 3), "Theorem 15"),
-        (_formulas.SELECTOR_PROVED, "squared_hinge", lambda m: (2, 1.5), "Theorem 16"),
+        ("proved", "logistic", lambda t, k, n, kappa: t, "Theorem 5"),
+        ("selector_proved", "logistic", lambda m: (2, 3), "Theorem 15"),
+        ("selector_proved", "squared_hinge", lambda m: (2, 1.5), "Theorem 16"),
     ],
 )
-def test_the_guards_catch_a_wrong_bound(monkeypatch, table, name, wrong, claim):
-    monkeypatch.setitem(table, name, wrong)
+def test_the_guards_catch_a_wrong_bound(change_record, table, name, wrong, claim):
+    change_record(name, **{table: wrong})
     with pytest.raises(AssertionError, match="exceeded"):
         tk.claims_table(names=[claim])

@@ -7,7 +7,7 @@ import torch
 
 import topklib as tk
 from topklib import theory
-from topklib.theory import _formulas
+from topklib.theory._records import RECORDS
 
 each_loss = pytest.mark.parametrize("name", tk.LOSSES)
 VARIANTS = [
@@ -144,15 +144,15 @@ def test_default_bounds_hold(loss, k, n):
 
 
 @pytest.mark.parametrize("name", tk.LOSSES)
-def test_a_bound_made_wrong_is_caught(name, monkeypatch):
-    right = _formulas.PROVED[name]
+def test_a_bound_made_wrong_is_caught(name, change_record):
+    known = RECORDS[name]
 
     def wrong(t, k, n, kappa, **params):
         if name in FALSE:
-            return _formulas.PRINTED[name](t, k, n, **params)
-        return 1.02 * right(t, k, n, kappa)
+            return known.printed(t, k, n, **params)
+        return 1.02 * known.proved(t, k, n, kappa)
 
-    monkeypatch.setitem(_formulas.PROVED, name, wrong)
+    change_record(name, proved=wrong)
     with pytest.raises(AssertionError):
         assert_the_default_bound_holds(tk.LOSSES[name], 2, 3 if name in FALSE else 6)
 
@@ -243,8 +243,8 @@ def test_no_counterexample_where_the_paper_is_right():
     assert tk.find_counterexample("gce", 2, 4, alpha=0.51).t < 1e-6
 
 
-def test_the_search_would_find_a_false_bound_at_k_1(monkeypatch):
-    monkeypatch.setitem(_formulas.PRINTED, "mae", lambda t, k, n: 1.1 * t / n)
+def test_the_search_would_find_a_false_bound_at_k_1(change_record):
+    change_record("mae", printed=lambda t, k, n: 1.1 * t / n)
     assert tk.find_counterexample("mae", 1, 4) is not None
 
 

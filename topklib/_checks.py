@@ -323,3 +323,9 @@ def choice(value: Any, name: str, allowed: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(allowed)}")
     return value
+
+
+def reduced(values: Tensor, reduction: str) -> Tensor:
+    """The "mean" or the "sum" of the values, or the values themselves for "none"."""
+    choice(reduction, "reduction", ("mean", "sum", "none"))
+    return values if reduction == "none" else values.sum() if reduction == "sum" else values.mean()

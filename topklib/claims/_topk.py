@@ -78,7 +78,7 @@ def _hard_selector_cases(loss: Loss, m: int) -> tuple[np.ndarray, np.ndarray]:
     level = (costs.min(1) + costs[:, -1]) / 2
     blurred[:, -1] = level
     blurred = np.maximum(blurred, level[:, None])
-    return costs, _optima.best_scores(loss, regret._cost_weights(loss, blurred))
+    return costs, _optima.best_scores(loss, loss._cost_weights(blurred))
 
 
 def _selector_bounds(constrained: bool) -> Finding:

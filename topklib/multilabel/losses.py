@@ -9,7 +9,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss, _reduce, get_loss
+from topklib.losses import Loss, get_loss
 from topklib.multilabel._labels import dense_rows, scores_and_relevant
 
 __all__ = ["REDUCTIONS", "Reduction", "multilabel_loss"]
@@ -101,4 +101,4 @@ def multilabel_loss(
         masked = s.detach() if loss == "square" else s.detach().clamp(min=0)
         check.require_finite(masked, "scores")
     labels = dense_rows(y, slice(None), s.device).to(s.dtype)
-    return _reduce(chosen._loss(s, labels, loss, generator), reduction)
+    return check.reduced(chosen._loss(s, labels, loss, generator), reduction)

@@ -77,3 +77,8 @@ def result(values: Any, given: Array) -> Any:
 def tensor(x: np.ndarray) -> torch.Tensor:
     """A copy on the CPU, whatever torch's default device is."""
     return torch.tensor(x, device="cpu")
+
+
+def total(x: np.ndarray) -> np.ndarray:
+    """The sum along the last axis, which is kept."""
+    return x.sum(-1, keepdims=True)

@@ -16,18 +16,19 @@ import sympy
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import LOSSES, Loss, get_loss
+from topklib.losses import Loss, get_loss
 from topklib.theory import _formulas
 from topklib.theory import _numbers as num
+from topklib.theory._records import record
 
 __all__ = ["psi", "regret_bound", "selector_psi", "selector_regret_bound"]
 
 _USUAL_N, _USUAL_M = 10, 4
 
 
-def _formula(table: dict[str, _formulas.Formula], loss: Loss, printed: bool) -> Any:
-    """The loss's entry, or None if nothing is proved about it."""
-    found = table.get(loss.name) if loss.name in LOSSES else None
+def _formula(loss: Loss, printed: bool, prefix: str = "") -> Any:
+    """A formula from the loss's record, or None if nothing is proved about it."""
+    found = getattr(record(loss), prefix + ("printed" if printed else "proved"), None)
     if printed and found is None:
         raise ValueError(f"the paper prints no bound for the {loss.title} loss")
     return found
@@ -47,7 +48,7 @@ def _assume(name: str, value: int, loss: Loss) -> None:
 
 def _psi_function(loss: Loss, k: int, n: int | None, printed: bool) -> Callable[[Any], Any]:
     """ψ as a function of t alone."""
-    formula = _formula(_formulas.PRINTED if printed else _formulas.PROVED, loss, printed)
+    formula = _formula(loss, printed)
 
     def at(n: int, kappa: int, t: Any) -> Any:
         if kappa == 0 and not printed:  # the set of all labels has no regret
@@ -155,15 +156,14 @@ def regret_bound(
         return _shaped(np.zeros(values.shape), eps)
     if not function(num.precise(np.ones(1)))[0] > 0:
         return _shaped(np.ones(values.shape), eps)
-    top = 1 if not printed else k if chosen.name in _formulas.ENDS_AT_K else 1e150
+    top = 1 if not printed else k if (known := record(chosen)) and known.ends_at_k else 1e150
     return _shaped(_invert(function, values, top), eps)
 
 
 def _selector_shape(loss: Loss, m: int | None, n: int | None, printed: bool, like: Any) -> Any:
     size = _USUAL_M if m is None else check.whole(m, "m", 1)
     classes = size if n is None else check.whole(n, "n", size)
-    table = _formulas.SELECTOR_PRINTED if printed else _formulas.SELECTOR_PROVED
-    if not (formula := _formula(table, loss, printed)):
+    if not (formula := _formula(loss, printed, "selector_")):
         return None
     shape = partial(formula, **_exact_params(loss, like))
     if m is None and not (printed and n) and shape(1) != shape(2):

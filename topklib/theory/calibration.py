@@ -15,6 +15,7 @@ from topklib._checks import Array
 from topklib.losses import Loss, get_loss
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
+from topklib.theory._records import record
 from topklib.theory.regret import surrogate_regret
 
 __all__ = ["CalibrationCurve", "calibration_curve"]
@@ -97,7 +98,7 @@ def _known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
 
 def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random search with a shrinking step, for all t at once."""
-    rounds, tries = (60, 24) if _optima.has_closed_form(loss) else (25, 12)
+    rounds, tries = (60, 24) if record(loss) else (25, 12)
     trial, step = _starts(counts, t), np.full((len(t), 1, 1), 0.4)
     for _ in range(rounds):
         winner = _rough_regret(loss, counts, t, trial).argmin(1)[:, None, None]

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from topklib import _checks as check
-from topklib.losses import _U, LOSSES, Loss, get_loss
+from topklib.losses import LOSSES, Loss, get_loss
+from topklib.losses._loss import U as _U
 from topklib.theory.calibration import CalibrationCurve, calibration_curve
 
 __all__ = ["LossAnalysis", "Witness", "analyse_loss", "custom_loss"]

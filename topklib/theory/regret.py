@@ -16,6 +16,7 @@ from topklib._checks import Array
 from topklib.losses import Loss, get_loss
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
+from topklib.theory._records import record
 
 __all__ = [
     "best_cost_sensitive_risk",
@@ -135,28 +136,24 @@ def surrogate_regret(p: Array, scores: Array, loss: str | Loss, **params: float)
     return num.result(_regret(chosen, partial(_optima.weights, chosen), q, q, s), scores)
 
 
-def _cost_weights(loss: Loss, costs: np.ndarray) -> np.ndarray:
-    return costs if loss.constrained else 1 - costs
-
-
 def cost_sensitive_risk(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
     """The expected cost-sensitive surrogate loss, given the expected cost of each k."""
     chosen = get_loss(loss, **params)
     c, s = _paired(_costs(costs), scores, chosen)
-    return num.result(_optima.risk(chosen, _cost_weights(chosen, c), s), scores)
+    return num.result(_optima.risk(chosen, chosen._cost_weights(c), s), scores)
 
 
 def best_cost_sensitive_risk(costs: Array, loss: str | Loss, **params: float) -> Any:
     """The infimum of `cost_sensitive_risk` over all scores."""
     chosen = get_loss(loss, **params)
-    return num.result(_optima.best_risk(chosen, _cost_weights(chosen, _costs(costs))), costs)
+    return num.result(_optima.best_risk(chosen, chosen._cost_weights(_costs(costs))), costs)
 
 
 def cost_sensitive_regret(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
     """`cost_sensitive_risk` less `best_cost_sensitive_risk`, as careful as `surrogate_regret`."""
     chosen = get_loss(loss, **params)
     c, s = _paired(_costs(costs), scores, chosen)
-    return num.result(_regret(chosen, partial(_cost_weights, chosen), c, -c, s), scores)
+    return num.result(_regret(chosen, chosen._cost_weights, c, -c, s), scores)
 
 
 _Weigh = Callable[[np.ndarray], np.ndarray]
@@ -167,7 +164,7 @@ def _regret(
     loss: Loss, weigh: _Weigh, given: np.ndarray, merit: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
     """The regret for the weights `weigh(given)`. `merit` orders the options as they should be."""
-    shape, closed = given.shape[:-1], _optima.has_closed_form(loss)
+    shape, closed = given.shape[:-1], record(loss) is not None
     given, merit, scores = (x.reshape(-1, x.shape[-1]) for x in (given, merit, scores))
     if num.is_precise(given) and closed:
         rows = [_precise_regret(loss, weigh, *row) for row in zip(given, scores)]

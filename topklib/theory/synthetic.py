@@ -14,7 +14,6 @@ from topklib.losses import Loss, get_loss
 from topklib.sets.costs import SizeCost, _prices
 from topklib.theory import _optima
 from topklib.theory.regret import (
-    _cost_weights,
     _costs,
     _distribution,
     _in_order,
@@ -163,5 +162,5 @@ def selector_regret_path(
 ) -> RegretPath:
     """The same for a selector, given the expected cost of each k at each input."""
     chosen, c = get_loss(loss), _costs(costs)
-    w = _cost_weights(chosen, c)
+    w = chosen._cost_weights(c)
     return _path(x, w, chosen, lambda s: selector_regret(c, s), epochs, device, seed, progress)

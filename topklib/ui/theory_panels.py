@@ -4,6 +4,7 @@ from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
+import sympy
 
 from topklib import _checks as check
 from topklib import theory
@@ -19,7 +20,6 @@ __all__ = ["bounds_panel", "gap_panel", "one_input_panel", "precision_recall_pan
 _Shown = tuple[dict[str, Any], list[str]]
 _T = np.geomspace(1e-3, 1, 40)
 _EDGE = 1e-13
-_PARAMETERS = {"alpha": ("α", 0.05, 0.95), "rho": ("ρ", 0.25, 3)}
 
 
 def _loss_menu(loss: str, names: list[str]) -> widgets.Dropdown:
@@ -58,8 +58,8 @@ def bounds_panel(loss: str = "gce", k: int = 2, n: int = 5) -> Panel:
         "n": widgets.IntSlider(n, 2, max(30, n), description="n"),
     }
     for each in family.values():
-        for name, value in each.params.items():
-            symbol, low, high = _PARAMETERS[name]
+        for name, value, (low, high), _ in each._params:
+            symbol = sympy.pretty(sympy.Symbol(name), use_unicode=True)
             controls[name] = widgets.FloatSlider(
                 value, min=low, max=high, step=0.05, description=symbol
             )

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import LOSSES, Loss, get_loss
 from topklib.theory import CalibrationCurve, RegretPath, psi, selector_psi
 from topklib.ui import style
 
@@ -82,7 +82,7 @@ def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], lowes
         axes.plot(least(t), t, **PROVED)
     else:
         title += ": no proved bound"
-    if style.loss_colour(loss.name) != style.BLACK:
+    if loss.name in LOSSES:
         axes.plot(least(t, printed=True), t, **PRINTED)
     axes.set(xscale="log", yscale="log", xlabel=EPS_LABEL, ylim=(lowest, 1.3), title=title)
 

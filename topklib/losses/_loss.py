@@ -1,0 +1,106 @@
+"""What a loss declares, and how each family turns that into values."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import sympy
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from topklib import _checks as check
+from topklib.losses._constrained import sum_over_wrong_labels
+
+U = sympy.Symbol("u", real=True)
+
+
+class Parameter(NamedTuple):
+    """A loss's parameter: its value, the open `limits` that it must lie in, and a slider's ends."""
+
+    name: str
+    value: float
+    slider: tuple[float, float]
+    limits: tuple[float, float] = (0, math.inf)
+
+    @property
+    def symbol(self) -> sympy.Symbol:
+        return sympy.Symbol(self.name, positive=True)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A surrogate loss, with its `formula` in TeX, its `source`, and whether it is `convex`.
+
+    Get one from `CATALOGUE`, `get_loss` or `custom_loss`. With scores h and the true label y:
+
+    ============= =============================== ===================================
+    `family`      The loss                        `_term` is a stable function of
+    ============= =============================== ===================================
+    "comp_sum"    Φ(Σ_{j ≠ y} exp(h_j − h_y))     −log softmax(h)_y
+    "constrained" Σ_{j ≠ y} Φ(−h_j), for Σ h = 0  one centred score
+    ============= =============================== ===================================
+    """
+
+    name: str
+    title: str
+    family: str
+    _phi: sympy.Expr = field(repr=False)
+    _term: Callable[..., Tensor] = field(repr=False)
+    _params: tuple[Parameter, ...] = field(default=(), repr=False)
+    formula: str = field(default="", repr=False)
+    source: str = field(default="", repr=False)
+    convex: bool | None = field(default=None, repr=False)
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The values of its parameters, such as α or ρ."""
+        return {each.name: each.value for each in self._params}
+
+    @property
+    def constrained(self) -> bool:
+        """Whether the family is "constrained"."""
+        return self.family == "constrained"
+
+    def phi(self, u: Any, **params: Any) -> sympy.Expr:
+        """Φ(u) in sympy. `params` may replace its parameters, also by symbols."""
+        values = {
+            each.symbol: params.get(each.name, sympy.Rational(str(each.value)))
+            for each in self._params
+        }
+        return self._phi.subs({**values, U: u}, simultaneous=True)
+
+    def _check(self, s: Tensor, name: str = "scores") -> None:
+        if self.constrained:
+            check.require_finite(s, name, f", which the {self.title} loss cannot centre")
+        else:
+            check.require_logits(s, name)
+
+    def _plain(self, s: Tensor, y: Tensor, checked: bool = False) -> Tensor:
+        """The loss of each row."""
+        if self.constrained:
+            if checked:
+                self._check(s)
+            return sum_over_wrong_labels(partial(self._term, **self.params), s, y)
+        surprise = F.cross_entropy(s, y, reduction="none", ignore_index=-(2**62))
+        # A row without a softmax shows as NaN, which spares good scores a second reading.
+        if checked and check.first(~surprise.isfinite()) is not None:
+            self._check(s)
+        return self._term(surprise, **self.params)
+
+    def _weighted(self, s: Tensor, weights: Tensor) -> Tensor:
+        """Σ_j w_j Φ_j over the last axis. An option of weight 0 adds 0, even where Φ_j is inf."""
+        x = s - s.mean(-1, keepdim=True) if self.constrained else -s.log_softmax(-1)
+        return (weights * self._term(torch.where(weights == 0, 0, x), **self.params)).sum(-1)
+
+    def _mixture(self, s: Tensor, mass: Tensor) -> Tensor:
+        """Σ_y mass_y loss(s, y)."""
+        return self._weighted(s, mass.sum(-1, keepdim=True) - mass if self.constrained else mass)
+
+    def _cost_weights(self, costs: Any, shift: bool = False) -> Any:
+        """The weights of the cost-sensitive form. Only `shift` needs the costs to be a tensor."""
+        if self.constrained:
+            return costs - costs.amin(-1, keepdim=True) if shift else costs
+        return (costs.amax(-1, keepdim=True) if shift else 1) - costs
