@@ -42,6 +42,12 @@ def test_baseline_sizes_by_hand(data, monkeypatch):
     assert sizes["threshold_size"] == pytest.approx([1, 1.375, 1.75, 2.5])
 
 
+def test_the_threshold_keeps_a_top_label_that_is_below_it(data, monkeypatch):
+    scores = np.log([[0.48, 0.5, 0.02], [0.34, 0.33, 0.33], [0.45, 0.44, 0.11]])
+    study = with_base(data, monkeypatch, None, scores, y_test=np.zeros(3, int))
+    assert study.baseline_sizes(1, 0)["threshold_size"] == pytest.approx(4 / 3)
+
+
 def test_baseline_sizes_against_counting(data):
     study = experiments.Experiment(data, [3])
     p, y = scipy.special.softmax(study.base(3).test.astype(float), 1), data.y_test
