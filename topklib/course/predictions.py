@@ -47,7 +47,7 @@ def _read_for(model: SetPredictor, file: PathLike, **reading: Any) -> tuple[Scor
     """The scores in the model's order. Which kind they are is the model's to say, not a flag's."""
     kind = "probabilities" if model.probabilities else "logits"
     advice = f"model was fitted on {kind}: give it {kind}, or fit it again on scores like these"
-    fixed = {"probabilities": model.probabilities, "classes": model.classes_}
+    fixed: dict[str, Any] = {"probabilities": model.probabilities, "classes": model.classes_}
     try:
         data = load_scores(file, **fixed, require_labels=False, **reading)
     except ValueError as error:

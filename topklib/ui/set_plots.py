@@ -86,8 +86,8 @@ def plot_explanation(explanation: pd.DataFrame, *, narrow: bool = False) -> Figu
     named = len(set(names)) == len(rows) <= (12 if narrow else 20)
     if named := named and style.drawable("".join(names)):
         slanted = max(map(len, names)) > (2 if narrow else 3)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        axes.set_xticks(rows.index, map(style.literal, names), **slant)
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        axes.set_xticks(rows.index, map(style.literal, names), **(slant if slanted else {}))
     else:
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(
