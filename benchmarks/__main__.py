@@ -7,7 +7,17 @@ from importlib import import_module
 
 import torch
 
-NAMES = ("accuracy", "losses", "grid", "baselines", "scaling", "sliders", "browser", "set_sizes")
+NAMES = (
+    "accuracy",
+    "losses",
+    "grid",
+    "baselines",
+    "scaling",
+    "sliders",
+    "browser",
+    "coverage",
+    "set_sizes",
+)
 
 
 def main() -> None:

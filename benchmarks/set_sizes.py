@@ -1,14 +1,20 @@
 """AdaptiveTopK's mean size over the threshold's, at equal test coverage."""
 
+import json
 import os
+import platform
 import time
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import topklib as tk
 from benchmarks.measure import Result
+from topklib import _files
+from topklib.data.datasets import _fingerprint
 
 # The coverage, and the target with features.
 SETS = {
@@ -17,6 +23,9 @@ SETS = {
     "cifar100": (0.98, 0.93),
     "tiny-imagenet": (0.95, 0.95),
 }
+OUT = Path("results") / "figures"
+OPTIONS = {"seed": 0, "device": "cpu", "progress": False}
+PACKAGES = ("topklib", "torch", "numpy", "scipy", "scikit-learn", "pandas")
 
 
 def _ratio(name: str, result: tk.sets.Comparison, target: float | None) -> Result:
@@ -26,26 +35,52 @@ def _ratio(name: str, result: tk.sets.Comparison, target: float | None) -> Resul
     return Result(f"{name}: {sizes} ({interval}), covers {ours.coverage:.3f}", ours.ratio, target)
 
 
+def _save(results: dict[tuple[str, str], tk.sets.Comparison], sources: list[Path]) -> None:
+    """Every comparison's table, and a record that names files by checksum and not by path."""
+    tables = {(*key, each.matched_coverage): each.table for key, each in results.items()}
+    table = pd.concat(tables, names=["data", "input", "matched_coverage"])
+    _files.write_csv(OUT / "set_sizes.csv", table.round(6))
+    record = {
+        "command": "python -m benchmarks set_sizes",
+        "seed": OPTIONS["seed"],
+        "sha256": {source.name: _fingerprint(source) for source in sources},
+        "device": OPTIONS["device"],
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+    }
+    _files.write_text(OUT / "set_sizes.json", json.dumps(record, indent=2) + "\n")
+
+
 def run() -> Iterator[Result | str]:
-    folder = Path(os.environ.get("TOPKLIB_DATA", "."))
+    folder, results, sources = Path(os.environ.get("TOPKLIB_DATA", ".")), {}, []
     for name, (coverage, target) in SETS.items():
-        source = name if name == "letter" else folder / f"{name}.npz"
-        if name != "letter" and not Path(source).exists():
+        source = Path(name) if name == "letter" else folder / f"{name}.npz"
+        if name != "letter" and not source.exists():
             yield f"skipped {name}: set TOPKLIB_DATA to a folder with {name}.npz"
             continue
+        sources.append(source)
         data = tk.load_dataset(source)
-        base = tk.base_scores(data.x_train, data.y_train, data.x_test, progress=False)
+        base = tk.base_scores(data.x_train, data.y_train, data.x_test, **OPTIONS)
         scores, labels = np.vstack([base.out_of_fold, base.test]), np.r_[data.y_train, data.y_test]
-        test_rows = np.arange(len(data.y_train), len(labels))
-        options = {"coverage": coverage, "test_rows": test_rows, "progress": False}
-        yield _ratio(f"{name}, scores", tk.compare_sets(scores, labels, **options), 1.02)
+        features = np.vstack([data.x_train, data.x_test])
+        options = OPTIONS | {
+            "coverage": coverage,
+            "test_rows": range(len(data.y_train), len(labels)),
+        }
+        results[name, "scores"] = tk.compare_sets(scores, labels, **options)
+        yield _ratio(f"{name}, scores", results[name, "scores"], 1.02)
         start = time.perf_counter()
-        result = tk.compare_sets(scores, labels, np.vstack([data.x_train, data.x_test]), **options)
+        result = results[name, "features"] = tk.compare_sets(scores, labels, features, **options)
         yield _ratio(f"{name}, features", result, target)
         yield Result("  seconds to fit and compare all methods", time.perf_counter() - start)
         for method, size in result.table.matched_size.iloc[2:].items():
             yield Result(f"  size of {method}", size)
+        yield from (f"  {note}" for note in result.notes)
     if (path := folder / "cifar10-probabilities.npz").exists():
+        sources.append(path)
         given = tk.load_scores(path, probabilities=True)
-        result = tk.compare_sets(given.scores, given.labels, coverage=0.98, probabilities=True)
+        result = results[path.stem, "scores"] = tk.compare_sets(
+            given.scores, given.labels, coverage=0.98, probabilities=True, **OPTIONS
+        )
         yield _ratio("another group's CIFAR-10 model", result, 1.02)
+    _save(results, sources)
+    yield f"set_sizes.csv and set_sizes.json are in {OUT}"
