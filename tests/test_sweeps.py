@@ -4,7 +4,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import torch
 from distributed import Client, LocalCluster
 
 from tests.conftest import ROOT
-from tests.test_own_notebooks import kill_and_wait_for_its_children
+from tests.test_own_notebooks import kill_and_wait_for_its_children, wait_until
 from topklib import experiments, ui
 from topklib.cli import main
 from topklib.data import load_dataset
@@ -149,13 +148,20 @@ def test_the_workers_end_when_the_sweep_is_killed(tmp_path):
     kill_and_wait_for_its_children(process)
 
 
-def test_a_scheduler_without_workers_and_a_dead_one_are_named(quick_sweep, monkeypatch):
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
-        address = cluster.scheduler_address
-        monkeypatch.setattr(_pool, "_PATIENCE", 0)
-        with pytest.raises(ConnectionError, match=f"{address} has had no workers.*0 of 1 trials"):
-            quick_sweep(scheduler=address)
-        monkeypatch.setattr(_pool, "_PATIENCE", 100)
-        threading.Timer(2, cluster.sync, [cluster.scheduler.close]).start()
-        with pytest.raises(ConnectionError, match=f"{address} was lost"):
-            quick_sweep(scheduler=address)
+def test_a_scheduler_without_workers_and_a_dead_one_are_named(quick_sweep, tmp_path, monkeypatch):
+    file = tmp_path / "scheduler.json"
+    options = ["--host=127.0.0.1", "--port=0", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    command = [sys.executable, "-m", "dask", "scheduler", *options, f"--scheduler-file={file}"]
+    with subprocess.Popen(command) as scheduler:
+        try:
+            wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+            address = json.loads(file.read_text())["address"]
+            monkeypatch.setattr(_pool, "_PATIENCE", 0)
+            with pytest.raises(ConnectionError, match=f"{address} has had no workers.*0 of 1"):
+                quick_sweep(scheduler=address)
+            monkeypatch.setattr(_pool, "_PATIENCE", 100)
+            monkeypatch.setattr(_pool.tqdm, "write", lambda *waiting: scheduler.kill())
+            with pytest.raises(ConnectionError, match=f"{address} was lost"):
+                quick_sweep(scheduler=address)
+        finally:
+            scheduler.kill()

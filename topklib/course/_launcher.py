@@ -20,6 +20,7 @@ if __name__ == "__main__":
         threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     sys.path = [*sys.path[not sys.flags.safe_path :], os.getcwd()]  # without this script's folder
     os.chdir(sys.argv.pop(3))
+    os.environ["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or ipykernel 6 warns about its debugger
 
     from ipykernel.kernelapp import launch_new_instance
 

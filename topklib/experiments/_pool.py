@@ -1,5 +1,7 @@
 """Run calls in local processes or on a Dask cluster."""
 
+import asyncio
+import logging
 import multiprocessing
 import os
 import sys
@@ -9,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
+
+from tqdm.auto import tqdm
 
 _PATIENCE = 30
 """Seconds for which a scheduler may be without workers."""
@@ -36,16 +40,21 @@ class _Cluster:
         if self.client.status != "running":
             raise self.lost()
         try:
-            workers = self.client.nthreads()
+            workers = self.client.nthreads(callback_timeout=60)
         except OSError:
             raise self.lost() from None
         if workers:
             self.deadline = None
         elif self.deadline is None:
             self.deadline = time.monotonic() + _PATIENCE
-            print(f"Waiting up to {_PATIENCE} s: {self.name} has no workers.", file=sys.stderr)
+            tqdm.write(f"Waiting up to {_PATIENCE} s: {self.name} has no workers.", sys.stderr)
         elif time.monotonic() > self.deadline:
             raise ConnectionError(f"{self.name} has had no workers for {_PATIENCE} s")
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask logs a traceback when we close a client that is trying to reconnect."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def _completed(
@@ -77,6 +86,7 @@ def workers(
         from distributed import Client
     except ImportError:
         raise ImportError('a scheduler needs the cluster extra: pip install ".[cluster]"') from None
+    logging.getLogger("distributed.client").addFilter(_is_news)
     with Client(scheduler, timeout=20, set_as_default=False) as client:
         executor = client.get_executor(pure=False)
         yield _completed(executor, function, calls, _Cluster(client, scheduler))
