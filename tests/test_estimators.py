@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
+import torch
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -169,6 +170,28 @@ def test_misread_scores_get_one_warning(call):
     ):
         (message,) = said(call, *given)
         assert words in message
+
+
+def test_probabilities_after_a_fit_on_logits_get_a_warning_at_the_callers_line():
+    scores, labels = calibrated(100)
+    p = scipy.special.softmax(scores, 1)
+    with pytest.warns(UserWarning, match="read as logits") as at_fit:
+        misled = sets.APS().fit(p, labels)
+    with pytest.warns(UserWarning, match="fitted on logits") as later:
+        sets.APS().fit(scores, labels).predict_set(p)
+    assert at_fit[0].filename == later[0].filename == __file__ and said(misled.predict_k, p) == []
+
+
+def test_torchs_global_settings_change_nothing():
+    scores, labels = calibrated(1500)
+    expected = tk.AdaptiveTopK().fit(scores / 8, labels).predict_k(scores / 8)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode(), torch.device("meta"):
+            sizes = tk.AdaptiveTopK().fit(scores / 8, labels).predict_k(scores / 8)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert np.array_equal(sizes, expected)
 
 
 def test_the_plug_in_rule_warns_of_probabilities():

@@ -60,7 +60,7 @@ def delivered(coverage: float | None, mean_size: float | None, result: SetEvalua
 def instruction(name: str, model: SetPredictor, test: Rows, result: SetEvaluation) -> str:
     """What to do."""
     if result.mean_size == model.n_classes_:
-        return "Nothing short of all labels meets the need on these rows."
+        return "Nothing short of all labels can be shown to meet the need on these rows."
     if name == name_of(1):
         return "The top label alone is enough."
     if name.startswith("top-"):

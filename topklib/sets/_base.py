@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from topklib import _checks as check
+from topklib import _loop
 from topklib._checks import Array
 from topklib._files import PathLike
 from topklib.metrics import topk_labels
@@ -27,11 +28,13 @@ class SetPredictor(BaseEstimator):
     classes_: np.ndarray
     threshold_: float
     weights_: dict[str, np.ndarray]
-    # The defaults stand for files that do not hold these three.
+    # The defaults stand for files that do not hold these four.
     score_columns_: list[str] | None = None
     feature_columns_: list[str] | None = None
     numbered_labels_ = False
     """Whether `fit` got column numbers as labels, although the classes have names."""
+    saw_logits_ = False
+    """Whether `fit` got scores that are clearly no probabilities."""
     _chunk = check.CHUNK
 
     def _fit(self, rows: Rows) -> None:
@@ -59,6 +62,7 @@ class SetPredictor(BaseEstimator):
             parts = map(self._levels, rows.chunks())
             self.threshold_ = size_threshold(parts, len(rows.scores), mean_size)
 
+    @_loop.torch_defaults()
     def fit(
         self,
         scores: Array,
@@ -89,6 +93,7 @@ class SetPredictor(BaseEstimator):
         fresh = type(self)(**self.get_params(deep=False))
         fresh.n_classes_, fresh.n_features_, fresh.weights_ = rows.scores.shape[1], 0, {}
         fresh.classes_, fresh.score_columns_, fresh.feature_columns_, fresh.numbered_labels_ = names
+        fresh.saw_logits_ = not (rows.probabilities or _screening.sum_to_one(rows.scores))
         fresh._fit(rows)
         for name in self._fitted():
             delattr(self, name)
@@ -131,6 +136,8 @@ class SetPredictor(BaseEstimator):
                 f"scores has {rows.scores.shape[1]} columns, but the model was fitted on "
                 f"{self.n_classes_} classes"
             )
+        if self.saw_logits_ and len(rows.scores) > 3 and _screening.sum_to_one(rows.scores):
+            _screening.warn("The rows look like probabilities, but the model was fitted on logits.")
         if rows.features is not None and rows.features.shape[1] != self.n_features_:
             raise ValueError(
                 f"features has {rows.features.shape[1]} columns, but the model was fitted on "
@@ -143,11 +150,13 @@ class SetPredictor(BaseEstimator):
         if self.n_features_:
             require_columns(features, "features", self.feature_columns_)
 
+    @_loop.torch_defaults()
     def predict_k(self, scores: Array, features: Array = None) -> Array:
         """The size of each row's set, as (N,) integers."""
         parts = self._rows(scores, features).chunks()
         return check.like(np.concatenate([self._sizes(part) for part in parts]), scores)
 
+    @_loop.torch_defaults()
     def predict_set(self, scores: Array, features: Array = None) -> Array:
         """Each row's set, as (N, n) booleans."""
         rows = self._rows(scores, features)
@@ -157,6 +166,7 @@ class SetPredictor(BaseEstimator):
             start += len(part.scores)
         return check.like(mask, scores)
 
+    @_loop.torch_defaults()
     def predict_labels(self, scores: Array, features: Array = None) -> list[list]:
         """Each row's set, as a list of class names with the best first."""
         sets = []
@@ -166,12 +176,14 @@ class SetPredictor(BaseEstimator):
             sets += [row[:k].tolist() for row, k in zip(best, sizes)]
         return sets
 
+    @_loop.torch_defaults()
     def predict(self, scores: Array) -> np.ndarray:
         """The top label of each row, named as in the labels that `fit` got."""
         check_is_fitted(self)
         best = topk_labels(self._score_rows(scores, None).scores, 1)[:, 0]
         return best if self.numbered_labels_ else self.classes_[best]
 
+    @_loop.torch_defaults()
     def score(
         self, scores: Array, labels: Array = None, features: Array = None, *, y: Array = None
     ) -> float:

@@ -3,7 +3,10 @@
 The checks read a bounded sample, so that they cost little beside the fit.
 """
 
+import inspect
+import itertools
 import math
+import traceback
 import warnings
 
 import numpy as np
@@ -32,11 +35,10 @@ def screened(rows: Rows, groups: Array, thorough: bool = True) -> Rows:
     if thorough or len(rows.scores) <= _MOST_TO_SEARCH:
         share = _repeats.near_copy_share(rows)
         if share > _NATURAL_SHARE:
-            warnings.warn(
+            warn(
                 f"About {share:.0%} of the rows look repeated: each has a near-copy. If they come "
                 "from one subject or source, coverage on new ones can be far lower than it seems "
-                "here. Name each row's subject with groups= or --group-column.",
-                stacklevel=3,
+                "here. Name each row's subject with groups= or --group-column."
             )
     return rows
 
@@ -61,19 +63,28 @@ def warn_of_misreading(rows: Rows) -> None:
     own, others = (logs[np.roll(np.arange(count), shift), labels] for shift in (0, 1))
     differ = labels != np.roll(labels, 1)
     if differ.any() and np.mean(np.sign(own - others)[differ]) < 0.25:
-        warnings.warn(
+        warn(
             f"The scores are no better than chance: the top label is right for {accuracy:.1%} of "
             f"the rows, and guessing gets {chance:.1%}. Are the labels off by one, are the rows or "
-            "the columns in another order, or are the scores distances, where lower is better?",
-            stacklevel=4,
+            "the columns in another order, or are the scores distances, where lower is better?"
         )
+
+
+def sum_to_one(scores: Array) -> bool:
+    """Whether the rows look like probabilities."""
+    sample = check.to_numpy(scores[:: math.ceil(len(scores) / 200)])
+    return bool(sample.min() >= 0 and np.mean(np.abs(sample.sum(1) - 1) < 0.05) > 0.9)
 
 
 def warn_of_probabilities(logits: Array) -> None:
-    """Warn if rows that are taken for logits are not negative and sum to 1."""
-    sample = check.to_numpy(logits[:: math.ceil(len(logits) / 200)])
-    if sample.min() >= 0 and np.mean(np.abs(sample.sum(1) - 1) < 0.05) > 0.9:
-        warnings.warn(
-            "The rows look like probabilities, but are read as logits: pass probabilities=True.",
-            stacklevel=3,
-        )
+    """Warn if rows that are taken for logits look like probabilities."""
+    if sum_to_one(logits):
+        warn("The rows look like probabilities, but are read as logits: pass probabilities=True.")
+
+
+def warn(message: str) -> None:
+    """A warning that names the caller's line, however deep in the package it arises."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    inside = itertools.takewhile(lambda name: name.startswith(("topklib.", "contextlib")), modules)
+    warnings.warn(message, stacklevel=1 + len(list(inside)))

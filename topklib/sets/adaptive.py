@@ -165,6 +165,7 @@ class AdaptiveTopK(SetPredictor):
         levels = _estimates.entry_levels(self._rank_logs(rows), self._bonus(rows))
         return break_ties(levels, rows.uniform(self.seed))
 
+    @_loop.torch_defaults()
     def predict_proba(self, scores: Array, features: Array = None) -> Array:
         """The estimated probability of each class, as (N, n). Its order may differ from yours."""
         parts = []
@@ -173,6 +174,7 @@ class AdaptiveTopK(SetPredictor):
             parts.append(torch.empty_like(p).scatter_(1, order, p))
         return check.like(torch.cat(parts), scores)
 
+    @_loop.torch_defaults()
     def explain(self, scores: Array, features: Array = None) -> pd.DataFrame:
         """Why one input, with scores of shape (n,), got its k: a line for each rank.
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from topklib import _loop
 from topklib._checks import Array
 from topklib.sets import _advice, _screening, _traces
 from topklib.sets._base import SetPredictor, need
@@ -55,6 +56,7 @@ class Comparison:
             object.__setattr__(self, "recommended_evaluation", self.evaluation)
 
 
+@_loop.torch_defaults()
 def compare_sets(
     scores: Array,
     labels: Array,
@@ -170,10 +172,9 @@ def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -
     notes = [f"{copies} rows are exact copies of others. A row and its copies count as one."]
     count = f"{len(shared)} of the {len(test)} test rows"
     if len(shared) > 0.15 * len(test):
-        warnings.warn(
+        _screening.warn(
             f"{count} are repeated among the other rows, so the test flatters every method that "
-            "learns. Keep the copies of a row on one side of test_rows.",
-            stacklevel=3,
+            "learns. Keep the copies of a row on one side of test_rows."
         )
     elif len(shared):
         notes.append(f"{count} also occur among the other rows.")
@@ -216,6 +217,8 @@ def _coverage_notes(
             "The test coverage is below the target. The guarantee is an average over calibration "
             f"samples (here of {sample}), and needs test rows like the others."
         ]
+    if result.mean_size == fit.scores.shape[1]:
+        return [], []
     if top1 >= coverage:
         return [
             f"The top label alone covers {top1:.1%}, which is more than was asked for. Sets are "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from topklib import _checks as check
+from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import Loss, get_loss
 from topklib.sets import _network, _screening
@@ -15,6 +16,7 @@ from topklib.sets.costs import SizeCost, _choices, _last_argmax
 __all__ = ["selector_grid"]
 
 
+@_loop.torch_defaults()
 def selector_grid(
     scores: Array,
     labels: Array,
