@@ -1,6 +1,10 @@
+import bz2
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse
+from sklearn.datasets import dump_svmlight_file
 
 import topklib as tk
 
@@ -35,7 +39,11 @@ def load(tmp_path, suffix, text, xml=XML):
         ("arff", "\ufeff" + DENSE.replace("\n", "\r\n"), False),
         ("arff", DENSE.replace("d {0,1}", "d {1,0}"), False),
         ("arff", HEAD + "{0 1,1 0.5,4 1}\n{2 2}\n{1 1,2 1,3 1}\n", True),
+        ("arff", DENSE.replace("x numeric", "x integer [0,12]").replace("e y", "e\ty"), False),
+        ("arff", DENSE.replace("x numeric", "x INTEGER"), False),
+        ("arff", HEAD + DENSE[len(HEAD) :].replace("\n", ",\n"), False),
         ("svm", SVM, True),
+        ("svm", "# made by hand\n0, 2 1:0.5 # first\n\n 2:2\n1 2:1 1:1\n  \n", True),
         ("txt", XC, True),
         ("txt", "\ufeff" + XC.replace("\n", "\r\n"), True),
     ],
@@ -62,7 +70,11 @@ def test_multilabel_text(tmp_path, suffix, text, sparse):
         ("arff", DENSE + "1,2 %\n", XML, "toy-train.arff: it is not valid ARFF"),
         ("arff", HEAD + "{9 1}\n", XML, "not valid ARFF"),
         ("arff", HEAD, XML, "no rows"),
-        ("svm", SVM + "1 x:y\n", None, "toy-train.svm: .*svmlight"),
+        ("svm", SVM + "1 x:y\n", None, "toy-train.svm: .*svmlight.*line 4"),
+        ("svm", SVM + "1 2:1 2:3\n", None, "each feature once: line 4"),
+        ("svm", SVM + "49999999 1:1\n", None, "line 4 has 49999999"),
+        ("svm", XC.replace("3 2 3", "3 2 49999999"), None, "header gives"),
+        ("arff", DENSE.replace("relation toy", "relation 'toy: -C 5'"), None, "one feature"),
         ("svm", SVM + "-1 1:1\n", None, "whole numbers"),
         ("svm", SVM + "1 1:nan\n", None, "NaN.*row 3"),
         ("svm", XC[: XC.index("1 0:1")], None, "header gives"),
@@ -127,3 +139,99 @@ def test_mulans_own_files(real_data):
         202,
         6,
     )
+
+
+@pytest.mark.parametrize(
+    "train, test, name",
+    [
+        ("strain_train.svm", "strain_test.svm", "strain"),
+        ("train_delays-train.svm", "train_delays-test.svm", "train_delays"),
+        ("train_constraints.txt", "test_constraints.txt", "constraints"),
+        ("contestTrain.svm", "contestTest.svm", "contest"),
+        ("toy_training.svm", "toy_test.svm", "toy"),
+        ("toy.train", "toy.test", "toy"),
+        ("toy_train.svm.bz2", "toy_test.svm", "toy"),
+    ],
+)
+def test_the_test_file_is_found(train, test, name, tmp_path):
+    (tmp_path / train).write_bytes((bz2.compress if "bz2" in train else bytes)(SVM.encode()))
+    (tmp_path / test).write_text("1 1:7\n")
+    data = tk.load_dataset(tmp_path / train)
+    assert (data.name, dense(data.x_train), dense(data.x_test)) == (name, X, [[7, 0]])
+
+
+def test_a_missing_test_file_is_said(tmp_path):
+    for name in ("strain.svm", "strain_train.svm"):
+        (tmp_path / name).write_text(SVM)
+    assert tk.load_dataset(tmp_path / "strain.svm").name == "strain"
+    with pytest.warns(UserWarning, match="no test file"):
+        assert tk.load_dataset(tmp_path / "strain_train.svm").name == "strain"
+
+
+@pytest.mark.parametrize("header", ["", "4 2 3\n"])
+def test_a_row_without_labels_or_features_is_kept(header, tmp_path):
+    x, y = [X[0], [0, 0], X[2], [0, 0]], [Y[0], Y[1], Y[2], Y[1]]
+    dump_svmlight_file(x, y, str(tmp_path / "dump"), multilabel=True)
+    data = load(tmp_path, "svm", header + (tmp_path / "dump").read_text())
+    assert (dense(data.x_train), dense(data.y_train)) == (x, y)
+
+
+@pytest.mark.parametrize("a, b", [(1700000001, 1700000050), (48.8583701, 48.8583702)])
+def test_features_that_float32_would_merge(a, b, tmp_path):
+    assert dense(load(tmp_path, "svm", f"0 1:{a}\n1 1:{b}\n").x_train) == [[a], [b]]
+    data = load(tmp_path, "arff", HEAD + f"1,{a},0,0,1\n0,{b},2,0,0\n")
+    assert data.x_test[:, 0].tolist() == [a, b]
+    np.savez(tmp_path / "a.npz", x_train=[[a], [b]], x_test=[[1]], y_train=[0, 1], y_test=[0])
+    data = tk.load_dataset(tmp_path / "a.npz")
+    assert data.x_train.tolist() == [[a], [b]] and data.x_test.dtype == np.float64
+
+
+def test_ordinary_features_are_float32(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(20_000, 20)), np.arange(20_000) % 2
+    np.savez(tmp_path / "a.npz", x_train=x, x_test=x, y_train=y, y_test=y)
+    assert tk.load_dataset(tmp_path / "a.npz").x_train.dtype == np.float32
+
+
+@pytest.mark.parametrize("count, classes", [(2, ["a", "Tom's cat"]), (-2, ["c", "d"])])
+def test_mekas_count_of_labels(count, classes, tmp_path):
+    names = ("a", r"'Tom\'s cat'", "c", "d")
+    text = f"@relation 'toy: -C {count}'\n" + "".join(f"@attribute {n} {{0,1}}\n" for n in names)
+    data = load(tmp_path, "arff", text + "@data\n1,0,0,1\n", xml=None)
+    assert data.classes.tolist() == classes
+    assert dense(data.y_train) == [[1, 0] if count > 0 else [0, 1]]
+
+
+def test_an_escaped_label_and_an_xml_file_of_a_shorter_name(tmp_path):
+    for part in ("train", "test"):
+        (tmp_path / f"x-{part}-sparse.arff").write_text(DENSE.replace("b c", r"Tom\'s cat"))
+    (tmp_path / "x.xml").write_text(XML.replace("b c", "Tom's cat"))
+    data = tk.load_dataset(tmp_path / "x-train-sparse.arff")
+    assert data.classes[1] == "Tom's cat" and dense(data.y_test) == Y
+
+
+@pytest.mark.parametrize("row", ["1,0.5,0,0,1,{3}", "{0 1,1 0.5,4 1}, {0.5}"])
+def test_weights_are_ignored_with_a_warning(row, tmp_path):
+    with pytest.warns(UserWarning, match="weights"):
+        data = load(tmp_path, "arff", f"{HEAD}{row}\n")
+    assert (dense(data.x_train), dense(data.y_train)) == (X[:1], Y[:1])
+
+
+def test_the_encoding_of_a_data_set(tmp_path):
+    (tmp_path / "toy.xml").write_bytes(XML.replace("b c", "żółć").encode())
+    (tmp_path / "toy.arff").write_bytes(DENSE.replace("b c", "żółć").encode("cp1250"))
+    assert tk.load_dataset(tmp_path / "toy.arff", encoding="cp1250").classes[1] == "żółć"
+    (tmp_path / "toy.xml").write_bytes(XML.replace("b c", "café").encode())
+    (tmp_path / "toy.arff").write_bytes(DENSE.replace("b c", "café").encode("cp1252"))
+    with pytest.warns(UserWarning, match="cp1252.*--encoding"):
+        assert tk.load_dataset(tmp_path / "toy.arff").classes[1] == "café"
+
+
+def test_many_categories_need_little_memory(tmp_path):
+    kinds = ",".join(f"k{i}" for i in range(50_000))
+    text = HEAD.replace("y real", f"y {{{kinds}}}") + "1,0.5,k49999,0,1\n0,0,k0,1,0\n"
+    tracemalloc.start()
+    try:
+        data, peak = load(tmp_path, "arff", text), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert np.argwhere(data.x_train).tolist() == [[0, 0], [0, 50_000], [1, 1]] and peak < 2**28

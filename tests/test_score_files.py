@@ -1,6 +1,10 @@
+import bz2
+import gzip
+import lzma
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import topklib as tk
@@ -49,6 +53,16 @@ FORMS = {
     .replace("café", "NA")
     .replace("dog", "y"),
     "typeset minus": CLEAN.replace("-", "−"),
+    "spaces as separators": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "empty notes": with_column("notes", "", "", "", last=True),
+    "few notes": with_column("notes", "", "5", "ok"),
+    "a cell of two lines": with_column("notes", '"a, b\nc, d, e, 12"', "", '5" disk'),
+    "numpy's savetxt": "# "
+    + CLEAN.replace(",", " ")
+    .replace("\ncat", "\n0.000000e+00")
+    .replace("\ndog", "\n2.000000e+00")
+    .replace("\ncafé", "\n1.000000e+00"),
+    "classes with decimals": CLEAN.replace("cat", "250.001").replace("dog", "250.01"),
 }
 
 
@@ -90,6 +104,11 @@ def test_ids_and_the_label_column(tmp_path):
         (CLEAN.splitlines()[0], "no rows"),
         (b"PK\x03\x04 a workbook", "save it as CSV"),
         (b"", "empty"),
+        (bytes(range(256)), "not text"),
+        (with_column("size", '"5 inch', "small", '"7 inch'), "row 2 opens a quotation mark"),
+        (with_column("size", "", '"5 inch', '7 inch"', last=True), "row 3 opens a quotation"),
+        (with_column("size", "small", '"5 inch', "large"), "row 3 opens a quotation mark"),
+        ("label,a,b,c,d\n0,.1,,.3,.4\n2,.1,,.3,.4\n", "row 2 has nothing in the column 'b'"),
     ],
 )
 def test_a_bad_table_names_the_file_and_the_cause(content, message, tmp_path):
@@ -134,3 +153,103 @@ def test_the_size_limit_is_checked_before_reading(tmp_path):
     for name in ("large.csv", "large.npz"):
         with pytest.raises(ValueError, match="3.0 GiB, and the limit is 2 GiB"):
             tk.load_scores(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "names, encoding",
+    [
+        ("Bär,Löwe,Möwe", "cp1252"),
+        ("cão,maçã,pão", "cp1252"),
+        ("it’s,5 €,œuf", "cp1252"),
+        ("кошка,собака,лиса", "cp1251"),
+        ("ねこ,いぬ,きつね", "cp932"),
+        ("고양이,강아지,여우", "cp949"),
+    ],
+)
+def test_a_guessed_encoding_is_noted_and_utf_8_is_no_guess(names, encoding, tmp_path):
+    text = f"label,{names}\n" + "0,1.5,0.25,-1\n1,0.5,2,3.75\n2,0,1.125,0.5\n"
+    guessed, sure = (tk.load_scores(write(tmp_path, text.encode(e))) for e in (encoding, "utf-8"))
+    assert guessed.classes.tolist() == sure.classes.tolist() == names.split(",")
+    assert "--encoding" in guessed.notes[0] and sure.notes == []
+
+
+@pytest.mark.parametrize("name, encoding", [("狐狸", "gbk"), ("żółć", "cp1250")])
+def test_a_named_encoding(name, encoding, tmp_path):
+    path = write(tmp_path, CLEAN.replace("café", name).encode(encoding))
+    data = tk.load_scores(path, encoding=encoding)
+    assert data.classes[1] == name and data.notes == []
+    for wrong in ("utf-8", "no such"):
+        with pytest.raises(ValueError, match=f"--encoding {wrong}"):
+            tk.load_scores(path, encoding=wrong)
+
+
+def test_thousands_of_classes_at_full_precision(tmp_path):
+    scores = np.random.default_rng(0).normal(size=(3, 7000))
+    frame = pd.DataFrame(scores).add_prefix("c").assign(label=[6999, 0, 17])
+    data = tk.load_scores(write(tmp_path, frame.to_csv(index=False)))
+    assert np.allclose(data.scores, scores) and data.labels.tolist() == [6999, 0, 17]
+
+
+@pytest.mark.parametrize("suffix, module", [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_compressed_table(suffix, module, tmp_path, monkeypatch):
+    path, packed = tmp_path / f"scores.csv.{suffix}", module.compress(CLEAN.encode() + b"\n" * 999)
+    path.write_bytes(packed)
+    assert tk.load_scores(path).scores.tolist() == SCORES
+    monkeypatch.setattr(tk.data._request, "LIMIT", 500)
+    with pytest.raises(ValueError, match="unpacked, it is larger than the limit"):
+        tk.load_scores(path)
+    path.write_bytes(packed[:40])
+    with pytest.raises(ValueError, match="damaged"):
+        tk.load_scores(path)
+
+
+def test_parquet(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.read_csv(write(tmp_path, with_column("id", "a", "b", "c")), index_col="id")
+    frame.astype({"label": "category"}).to_parquet(tmp_path / "scores.parquet")
+    data = tk.load_scores(tmp_path / "scores.parquet")
+    assert (data.scores.tolist(), data.labels.tolist()) == (SCORES, LABELS)
+    assert data.ids.tolist() == ["a", "b", "c"]
+
+
+def test_formats_that_need_something_else(tmp_path, monkeypatch):
+    def no_engine(path):
+        raise ImportError
+
+    monkeypatch.setattr(pd, "read_parquet", no_engine)
+    for suffix, advice in (("parquet", "pyarrow"), ("pt", "np.savez"), ("safetensors", "np.savez")):
+        (tmp_path / f"scores.{suffix}").write_bytes(b"never read")
+        with pytest.raises(ValueError, match=advice):
+            tk.load_scores(tmp_path / f"scores.{suffix}")
+
+
+def test_labels_in_a_file_of_their_own(tmp_path):
+    path = write(tmp_path, pd.DataFrame(SCORES, columns=["cat", "café", "dog"]).to_csv())
+    np.save(tmp_path / "numbers.npy", LABELS)
+    np.save(tmp_path / "names.npy", ["cat", "dog", "café"])
+    np.save(tmp_path / "hot.npy", np.eye(3)[LABELS])
+    (tmp_path / "names.csv").write_bytes("label\r\ncat\r\ndog\r\ncafé\r\n".encode())
+    for name in ("numbers.npy", "names.npy", "hot.npy", "names.csv"):
+        data = tk.load_scores(path, labels=tmp_path / name)
+        assert (data.scores.tolist(), data.labels.tolist()) == (SCORES, LABELS)
+    np.save(tmp_path / "short.npy", [0, 1])
+    with pytest.raises(ValueError, match="same number of rows"):
+        tk.load_scores(path, labels=tmp_path / "short.npy")
+
+
+def test_other_keys_and_one_hot_labels(tmp_path):
+    path, p = tmp_path / "s.npz", np.eye(3) * 0.25 + 0.25
+    np.savez(path, logits=SCORES, probs=p, labels=np.eye(3, dtype=bool)[LABELS])
+    data = tk.load_scores(path)
+    assert (data.scores.tolist(), data.labels.tolist()) == (SCORES, LABELS)
+    assert "'probs'" in data.notes[0]
+    assert np.array_equal(tk.load_scores(path, probabilities=True).scores, p)
+    np.savez(path, logits=SCORES, labels=np.tri(3))
+    with pytest.raises(ValueError, match="row 1 is not one-hot"):
+        tk.load_scores(path)
+
+
+def test_features_keep_their_precision(tmp_path):
+    times = [[1700000001], [1700000050], [0]]
+    np.savez(tmp_path / "s.npz", scores=SCORES, labels=LABELS, features=times)
+    assert tk.load_scores(tmp_path / "s.npz").features.tolist() == times

@@ -1,4 +1,4 @@
-"""What every reader needs: a file's text, and features in a type that keeps them apart."""
+"""The text of a file, which may be compressed."""
 
 import bz2
 import gzip
@@ -9,10 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import charset_normalizer
-import numpy as np
-
-from topklib import _checks as check
-from topklib._checks import Array
 
 _PACKED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WESTERN = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
@@ -25,6 +21,11 @@ _HEAD_START = {"ascii": 3.0, "utf_8": 3.0, "cp1252": 0.1}
 def unpacked_name(path: Path) -> Path:
     """The path without the suffix of its compression."""
     return path.with_suffix("") if path.suffix.lower() in _PACKED else path
+
+
+def other_packings(path: Path) -> list[Path]:
+    """The names of this file with any compression, or none."""
+    return [Path(f"{unpacked_name(path)}{suffix}") for suffix in ("", *_PACKED)]
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
@@ -71,20 +72,3 @@ def read_text(path: Path, encoding: str | None, limit: int) -> tuple[str, list[s
     if "\0" in text:
         raise ValueError("it is not text, or its encoding must be named with --encoding")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), notes
-
-
-def dense_features(features: Array) -> np.ndarray:
-    """(N, d) finite floats, at the precision that they came in."""
-    check.feature_matrix(features)
-    return check.as_floats(features, "features").numpy()
-
-
-def narrowest(*parts: np.ndarray) -> type:
-    """float32, unless it would change a whole number or make two different values equal."""
-    wide = [part.ravel() for part in parts if part.dtype != np.float32]
-    for end in (2**20, None) if wide else ():  # the first values mostly decide a large array
-        values = np.unique(np.concatenate([part[:end] for part in wide]))
-        narrow = values.astype(np.float32)
-        if (np.diff(narrow) == 0).any() or ((narrow != values) & (values % 1 == 0)).any():
-            return np.float64
-    return np.float32

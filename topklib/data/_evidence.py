@@ -25,6 +25,8 @@ _MEASURE_NAME = re.compile(
 """Names of columns that hold no scores if nothing else says that they do."""
 _ROWS = 2000
 """The number of rows that values are judged on."""
+_ENOUGH = 30
+"""The number of rows below which a pattern in the values may be chance."""
 
 
 @dataclass
@@ -37,12 +39,18 @@ class _Columns:
     """Columns that are classes whatever else is found."""
     least: int
     """The number of classes that the labels need."""
+    positions: np.ndarray | None = None
+    """The labels of those rows, if they are column numbers."""
+
+    def hits(self, classes: list[int]) -> np.ndarray:
+        assert self.positions is not None
+        return _names.is_top(self.values[:, classes], self.positions)
 
     def allow(self, kept: list[int]) -> bool:
         return len(kept) >= self.least and self.certain <= set(kept)
 
 
-def _affix_family(columns: _Columns, pool: list[int]) -> list[int] | None:
+def _affix_family(columns: _Columns, pool: list[int]) -> list[int]:
     """The largest group with one first word, one last word, or one text around a number."""
     groups = defaultdict(list)
     for j in pool:
@@ -50,25 +58,35 @@ def _affix_family(columns: _Columns, pool: list[int]) -> list[int] | None:
         for pattern in (r"()(\D*)\d+(\D*)", r"([^\W_]+[\W_]+).+()()", r"()().+?([\W_]+[^\W_]+)"):
             if match := re.fullmatch(pattern, name):
                 groups[match.groups()].append(j)
-    runs = [
-        group
-        for (word, _, _), group in groups.items()
-        if columns.allow(group) and pool.index(group[-1]) - pool.index(group[0]) < len(group)
-    ]
-    runs.sort(key=len, reverse=True)
-    if apart := [run for run in runs if not set(run) & set(runs[0]) and len(run) == len(runs[0])]:
-        one, other = (columns.names[run[0]] for run in (runs[0], apart[0]))
+
+    def is_family(group: list[int]) -> bool:
+        adjacent = pool.index(group[-1]) - pool.index(group[0]) < len(group)
+        numbers = _names.numbers_in([columns.names[j] for j in group]) or [2]
+        counting = min(numbers) <= 1 and max(numbers) - min(numbers) < len(group)
+        return counting or (adjacent and 2 * len(group) >= len(pool))
+
+    found = [group for group in groups.values() if columns.allow(group) and is_family(group)]
+    largest = max(found, key=len, default=[])
+    for other in (g for g in found if len(g) == len(largest) and not set(g) & set(largest)):
         raise ValueError(
-            f"the scores could be the columns from {one!r} or those from {other!r}: choose with "
-            "--score-columns"
+            f"the scores could be the columns from {columns.names[largest[0]]!r} or those from "
+            f"{columns.names[other[0]]!r}: choose with --score-columns"
         )
-    return (
-        runs[0] if runs and (2 * len(runs[0]) >= len(pool) or _numbered(columns, runs[0])) else None
-    )
+    if not largest or columns.positions is None:
+        return largest
+    # Some classes can share a word by chance.
+    return [] if _names.clearly_more(columns.hits(pool), columns.hits(largest)) else largest
 
 
-def _numbered(columns: _Columns, group: list[int]) -> bool:
-    return _names.numbers_in([columns.names[j] for j in group]) is not None
+def _labelled_family(columns: _Columns, family: _names.Family, pool: list[int]) -> list[int]:
+    """The columns that are named like those that the labels name."""
+    stems = {j: _names.plain(stem) for j, stem in family.stems.items()}
+    numbered = [j for j, stem in stems.items() if stem.lstrip("-").isdecimal()]
+    affixed = bool(family.prefix or family.suffix)
+    if columns.allow(numbered) and (affixed or 2 * len(numbered) >= len(pool)):
+        columns.certain = set(numbered)
+        return numbered
+    return list(stems) if affixed else []
 
 
 def _summing_to_one(columns: _Columns, pool: list[int]) -> list[int] | None:
@@ -102,6 +120,11 @@ def _summing_to_one(columns: _Columns, pool: list[int]) -> list[int] | None:
     return None
 
 
+def _is_measure(columns: _Columns, j: int) -> bool:
+    named = _MEASURE_NAME.fullmatch(_names.key(columns.names[j]))
+    return bool(named) and not (columns.values[:, j] < 0).any()
+
+
 def _without_bookkeeping(columns: _Columns, pool: list[int]) -> list[int]:
     """Leave out ids, counts, codes and measurements, as far as the labels allow."""
     fractions = (~columns.whole[pool]).sum() >= 2
@@ -113,13 +136,9 @@ def _without_bookkeeping(columns: _Columns, pool: list[int]) -> list[int]:
         counts &= fractions or (len(steps) == 1 and steps[0] > 0 and len(values) > 2)
         return columns.whole[j] and bool(counts or _CODE_NAME.fullmatch(name))
 
-    def is_measure(j: int) -> bool:
-        named = _MEASURE_NAME.fullmatch(_names.key(columns.names[j]))
-        return bool(named) and not (columns.values[:, j] < 0).any()
-
     kept = [j for j in pool if j in columns.certain or not is_code(j)]
     kept = kept if columns.allow(kept) else pool
-    inner = [j for j in kept if j in columns.certain or not is_measure(j)]
+    inner = [j for j in kept if j in columns.certain or not _is_measure(columns, j)]
     between = [j for j in kept if inner and inner[0] <= j <= inner[-1]]
     return between if columns.allow(between) else kept
 
@@ -127,88 +146,66 @@ def _without_bookkeeping(columns: _Columns, pool: list[int]) -> list[int]:
 def _is_unlike(columns: _Columns, j: int, classes: list[int]) -> bool:
     """Whether a column that is never the label behaves as no such class would."""
     own, others = columns.values[:, j], columns.values[:, classes]
-    if len(own) < 30:
+    if len(own) < _ENOUGH:
         return False
     only_positive = own.min() >= 0 and (others < 0).mean(0).min() > 0.1 and own.max() > 0
     return bool(only_positive or (own >= others.max(1)).mean() > 0.9)
 
 
-def _best_start(columns: _Columns, pool: list[int], labels: np.ndarray) -> int:
+def _best_start(columns: _Columns, pool: list[int]) -> int:
     """How many columns stand before the class 0, by how well the labels fit the scores."""
     n, best = columns.least, 0
-    hits = [
-        _names.is_top(columns.values[:, pool[start : start + n]], labels)
-        for start in range(min(len(pool) - n, 8) + 1)
-    ]
+    hits = [columns.hits(pool[start : start + n]) for start in range(min(len(pool) - n, 8) + 1)]
     for start, each in enumerate(hits):
         best = start if _names.clearly_more(each, hits[best]) else best
     return best
 
 
+def _by_the_labels(columns: _Columns, pool: list[int]) -> tuple[list[int], list[int]]:
+    """The columns that remain after comparing them with the labels, and those still in doubt."""
+    sure, doubtful = sorted(columns.certain), []
+    if columns.positions is not None and len(pool) >= columns.least:
+        pool = pool[_best_start(columns, pool) :]
+        sure = pool[: columns.least]
+        unseen = len(pool) - len(sure) if len(columns.values) < _ENOUGH else 0
+        doubtful = pool[: max(unseen, columns.positions.min())]
+        doubtful += [j for j in sure if _is_measure(columns, j) and j not in doubtful]
+    if not sure:
+        return pool, []
+    outer = [j for j in pool if not sure[0] <= j <= sure[-1]]
+    unlike = {j for j in outer if _is_unlike(columns, j, sure)}
+    doubtful += [j for j in outer if j not in unlike] + sorted(set(pool) - {*sure, *outer})
+    return [j for j in pool if j not in unlike], list(dict.fromkeys(doubtful))
+
+
 def score_columns(
-    names: Sequence[str], values: np.ndarray, labels: np.ndarray | None, least: int = 2
+    names: Sequence[str], values: np.ndarray, labels: np.ndarray | None, least: int
 ) -> tuple[list[int], list[int]]:
     """The columns that hold scores, and those of them for which no evidence speaks."""
     wanted = [] if labels is None else np.unique(labels).tolist()
-    family, positions = _names.only_family(wanted, names), _names.positions(wanted, len(names))
-    by_name = bool(family.found) and (len(family.found) == len(wanted) or not positions)
-    counted = not by_name and bool(wanted) and len(positions) == len(wanted)
-    step = -(-len(values) // _ROWS)
-    missing = np.isnan(values)
-    columns = _Columns(
-        names,
-        values[::step],
-        ((values == values.round()) | missing).all(0),
-        set(family.found.values()) if by_name else set(),
-        max(least, max(positions.values()) + 1 if counted else 0),
-    )
-    usable = [
-        j
-        for j, name in enumerate(names)
-        if j in columns.certain
-        or not (
-            missing[:, j].mean() > 0.5 or columns.whole[j] and ID_NAME.fullmatch(_names.key(name))
-        )
-    ]
-    if by_name:
-        numbered = [
-            j for j, stem in family.stems.items() if _names.plain(stem).lstrip("-").isdecimal()
-        ]
-        if columns.allow(numbered):
-            related, columns.certain = numbered, set(numbered)
-        else:
-            related = list(family.stems) if family.prefix or family.suffix else []
+    family, numbers = _names.only_family(wanted, names), _names.positions(wanted, len(names))
+    every, missing = slice(None, None, -(-len(values) // _ROWS)), np.isnan(values)
+    whole = ((values == values.round()) | missing).all(0)
+    columns = _Columns(names, values[every], whole, set(), least)
+    if family.found and (len(family.found) == len(wanted) or not numbers):
+        columns.certain = set(family.found.values())
+    elif labels is not None and len(numbers) == len(wanted):
+        columns.positions = np.array([numbers[label] for label in labels[every]])
+        columns.least = max(least, max(numbers.values()) + 1)
+
+    def is_usable(j: int) -> bool:
+        is_id = whole[j] and ID_NAME.fullmatch(_names.key(names[j]))
+        return j in columns.certain or not (is_id or missing[:, j].mean() > 0.5)
+
+    usable = list(filter(is_usable, range(len(names))))
+    if columns.certain:
+        related = _labelled_family(columns, family, usable)
     else:
-        related = _affix_family(columns, usable) or []
-        if related and counted and labels is not None:  # classes can share a word by chance
-            found = np.array([positions[label] for label in labels[::step]])
-            fits = [_names.is_top(columns.values[:, each], found) for each in (usable, related)]
-            related = [] if _names.clearly_more(*fits) else related
+        related = _affix_family(columns, usable)
     pool = related or usable
-    if len(pool) < 2:
-        return pool, []
     lean = _without_bookkeeping(columns, pool)
     for each in (pool, lean, usable):
         if len(each) > 1 and (summing := _summing_to_one(columns, each)):
             return summing, []
-    if counted and labels is not None and len(lean) >= columns.least:
-        found = np.array([positions[label] for label in labels[::step]])
-        start = _best_start(columns, lean, found)
-        lean, sure = lean[start:], lean[start : start + columns.least]
-        doubtful = lean[: len(lean) - len(sure)] if not start and len(found) < 30 else []
-    else:
-        sure, doubtful = sorted(columns.certain), []
-    kept = [
-        j
-        for j in lean
-        if not sure
-        or sure[0] <= j <= sure[-1]
-        or j in columns.certain
-        or not _is_unlike(columns, j, sure)
-    ]
-    if related or not sure:
-        return kept, []
-    doubtful += sorted(
-        set(kept) - set(sure) - set(doubtful), key=lambda j: (sure[0] < j < sure[-1], j)
-    )
-    return kept, doubtful
+    kept, doubtful = _by_the_labels(columns, lean)
+    return kept, [] if related else doubtful

@@ -21,9 +21,26 @@ class Family(NamedTuple):
     """The column of each name that was looked for and is there."""
 
 
+class Labels(NamedTuple):
+    """Each label's column, and the classes as the labels spell them."""
+
+    columns: np.ndarray
+    classes: list[str]
+    notes: list[str]
+    counted: bool = False
+    """Whether the labels are column numbers, and not names."""
+
+
 def tidy(text: str) -> str:
     """Text without the spaces around it, and with each accent spelled one way."""
     return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+
+
+def texts(array: np.ndarray) -> np.ndarray:
+    """Names or numbers of any type as a flat array of tidy text."""
+    array = np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+    spell = plain if array.dtype.kind == "f" else tidy
+    return np.array([spell(str(item)) for item in array.ravel().tolist()])
 
 
 def key(name: str) -> str:
@@ -128,8 +145,8 @@ def positions(labels: Sequence[str], n: int) -> dict[str, int]:
 
 def label_columns(
     labels: np.ndarray, names: Sequence[str], scores: np.ndarray, rows: Sequence[int], strict: bool
-) -> tuple[np.ndarray, list[str], list[str]]:
-    """Each label's column, the classes as the labels spell them, and notes.
+) -> Labels:
+    """Match labels by name, by the numbers in the names, or as column numbers.
 
     With `strict`, labels that are found among names that are bare numbers are never positions.
     """
@@ -150,18 +167,18 @@ def label_columns(
     )
     if named.min() >= 0:
         if counted.min() < 0 or (named == counted).all():
-            return named, classes, []
+            return Labels(named, classes, [])
         if clearly_more(is_top(scores, counted), is_top(scores, named)):
-            return counted, classes, [f"{as_positions} The scores fit that far better."]
+            return Labels(counted, classes, [f"{as_positions} The scores fit that better."], True)
         if clearly_more(is_top(scores, named), is_top(scores, counted)):
-            return named, classes, []
+            return Labels(named, classes, [])
         note = "The labels were matched to the numbers in the names, not read as column numbers."
-        return named, classes, [note]
+        return Labels(named, classes, [note])
     if strict and by_name and all(name.isdigit() for name in names):
         counted = named
     if counted.min() >= 0:
         suggested = by_name or set(numbers or ()) & set(by_position.values())
-        return counted, list(names), [as_positions] if suggested else []
+        return Labels(counted, list(names), [as_positions] if suggested else [], True)
     row = max(named, counted, key=lambda found: (found >= 0).sum()).argmin()
     problem = f"the label {str(labels[row])!r}" if labels[row] else "no label"
     raise ValueError(
@@ -172,8 +189,11 @@ def label_columns(
 
 def model_columns(classes: Sequence[str], names: Sequence[str]) -> list[int] | None:
     """The column of each of a model's classes, or None if the names say nothing about them."""
-    if set(classes) <= set(names) and not numbers_in(classes):
-        return [names.index(name) for name in classes]
+    if list(classes) == list(names):
+        return list(range(len(names)))
+    if len(set(classes) & set(names)) == len(classes) and not numbers_in(classes):
+        column = {name: j for j, name in enumerate(names)}
+        return [column[name] for name in classes]
     tries = []
     for wanted in (list(classes), stems(classes)):
         family = only_family(wanted, names)

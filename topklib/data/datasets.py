@@ -11,8 +11,8 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib.data import _multilabel_files
-from topklib.multilabel._labels import label_matrix, sparse_matrix
+from topklib.data import _multilabel_files, _precision
+from topklib.multilabel._labels import label_matrix
 
 __all__ = ["Dataset", "load_dataset"]
 
@@ -65,7 +65,8 @@ def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) ->
     """Read "letter", "yeast", an .npz file, or a multilabel set in Mulan's ARFF or svmlight text.
 
     For a text file with "train" in its name, the file with "test" in that place holds the test
-    rows. If there is none, a fixed random 30% of the rows do. See docs/files.md.
+    rows. If there is none, a fixed random 30% of the rows do. `encoding` names the encoding of a
+    text file, and a guess gets a warning. See docs/files.md.
 
     >>> load_dataset("letter").x_train.shape
     (16000, 16)
@@ -108,10 +109,9 @@ def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
         features, labels = arrays[f"x_{part}"], arrays[f"y_{part}"]
         check.same_rows(features, f"x_{part}", labels, f"y_{part}")
         with _files.naming(f"the {part} rows"):
-            if scipy.sparse.issparse(features) and multilabel:
-                x.append(sparse_matrix(features, "features"))
-            else:
-                x.append(check.feature_matrix(features).numpy())
+            if scipy.sparse.issparse(features) and not multilabel:
+                raise ValueError("features must be dense, unless the set is multilabel")
+            x.append(_precision.checked_features(features))
             if multilabel:
                 matrix = label_matrix(labels)
                 y.append(matrix if scipy.sparse.issparse(matrix) else matrix.byte().numpy())
@@ -132,4 +132,5 @@ def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
         raise ValueError(
             f"it has {len(classes)} classes, and needs {n if multilabel else 'at least 2'}"
         )
-    return Dataset(name, x[0], y[0], x[1], y[1], classes)
+    x_train, x_test = _precision.narrowed(*x)
+    return Dataset(name, x_train, y[0], x_test, y[1], classes)
