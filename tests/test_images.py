@@ -155,3 +155,75 @@ def test_resnet_18_remakes_the_features_behind_the_figures(real_data, tmp_path):
     ours = tk.load_dataset(tmp_path / "out.npz").x_train
     theirs = np.load(real_data / "cifar100.npz")["x_test"][:200].astype(np.float32)
     assert torch.cosine_similarity(torch.tensor(ours), torch.tensor(theirs)).min() >= 0.99
+
+
+RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
+BLACK_RAMP = np.stack([0 * RAMP, 255 - RAMP], -1)
+"""Black that fades into transparency, which on white is the ramp."""
+
+
+@pytest.mark.parametrize(
+    "suffix, pixels",
+    [
+        ("png", RAMP),
+        ("png", RAMP.astype(np.uint16) * 257),
+        ("tif", (RAMP.astype(np.uint16) * 257).astype(">u2")),
+        ("tif", RAMP.astype(np.float32) / 255),
+        ("tif", RAMP.astype(np.float32)),
+        ("tif", RAMP.astype(np.int32) * 257),
+        ("png", BLACK_RAMP),
+        ("png", BLACK_RAMP[..., [0, 0, 0, 1]]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:32-bit images")
+def test_every_kind_of_pixel_gives_the_same_picture(suffix, pixels, tmp_path):
+    save(tmp_path / f"a.{suffix}", np.ascontiguousarray(pixels))
+    assert np.array_equal(images._open(tmp_path / f"a.{suffix}"), np.stack([RAMP] * 3, -1))
+
+
+def test_a_transparent_palette_and_floats_of_no_known_range(tmp_path):
+    Image.new("P", (4, 4)).save(tmp_path / "a.png", transparency=0)
+    assert np.min(images._open(tmp_path / "a.png")) == 255
+    save(tmp_path / "a.tif", RAMP.astype(np.float32) - 100)
+    with pytest.raises(ValueError, match="a.tif .*from -100 to 155"):
+        images._open(tmp_path / "a.tif")
+
+
+def test_shards_of_older_pixels_are_not_used(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(images.shutil, "rmtree", lambda shards: None)
+    counts = []
+    for version in (1, 1, 2):
+        monkeypatch.setattr(images, "_PIXELS_VERSION", version)
+        images.extract_features(folder, tmp_path / "a.npz", **QUICK)
+        counts.append(len(list(tmp_path.glob("a.npz.parts/*.npz"))))
+    assert counts == [2, 2, 4]
+
+
+@pytest.mark.parametrize(
+    "name, size", [(images._CLIP, None), ("vit_base_patch32_clip_224.openai", 224)]
+)
+def test_clip_has_its_own_activation_and_resize(name, size):
+    network, transform = images._network(name, size, False)
+    x = torch.linspace(-3, 3, 7)
+    assert torch.allclose(network.blocks[0].mlp.act(x), x * torch.sigmoid(1.702 * x))
+    picture = Image.fromarray(PIXELS[0][:16])
+    pixels = np.asarray(picture.resize((448, 224), Image.BICUBIC))[:, 112:336] / 255
+    mean, std = [0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]
+    assert np.allclose(transform(picture).permute(1, 2, 0), (pixels - mean) / std, atol=1e-5)
+
+
+@pytest.mark.parametrize("fault", ["class", "train", "val"])
+def test_an_interrupted_unpacking_of_imagenet_is_refused(fault, tmp_path, monkeypatch):
+    wnids = ["n01440764", "n01443537"]
+    imagenet_archives(tmp_path, wnids, monkeypatch)
+    images.datasets.ImageNet(tmp_path, "train")
+    if fault == "class":  # the validation images are unpacked only now
+        shutil.copytree(tmp_path / "train" / wnids[0], tmp_path / "train" / "n0")
+    elif fault == "train":
+        shutil.copy(tmp_path / "stage" / "train" / f"{wnids[1]}.tar", tmp_path / "train")
+        (tmp_path / "train" / wnids[1] / "3.JPEG").unlink()
+    else:
+        images.datasets.ImageNet(tmp_path, "val")
+        save(tmp_path / "val" / "6.JPEG", PIXELS[0])
+    with pytest.raises(ValueError, match="only one of" if fault == "class" else "interrupted"):
+        images.extract_features("imagenet", tmp_path / "a.npz", root=tmp_path, **QUICK)

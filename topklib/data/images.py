@@ -6,6 +6,8 @@ This module needs the `vision` extra.
 import hashlib
 import json
 import shutil
+import tarfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -31,18 +33,45 @@ except (ImportError, RuntimeError) as error:
 
 __all__ = ["extract_features"]
 
-_RESNET, _CLIP = "resnet18.a1_in1k", "vit_base_patch32_clip_224.openai"
+_RESNET, _CLIP = "resnet18.a1_in1k", "vit_base_patch32_clip_quickgelu_224.openai"
 _SHARD = 1024
 """Rows that are saved at once, and so the most work that an interruption loses."""
+_PIXELS_VERSION = 2
+"""Raise this when the same files give other pixels, so that older shards are not used."""
 
 Part = tuple[Any, list[int]]
 """A torchvision data set of PIL images, and which of its rows to take."""
 
 
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """A grey image of 16 or 32 bits, scaled by the range of its type."""
+    pixels = np.asarray(image, dtype=np.float64)
+    ranges = {"F": (1, 255), "I": (255, 2**16 - 1, 2**31 - 1)}.get(image.mode, (2**16 - 1,))
+    low, high = pixels.min(), pixels.max()
+    white = next((top for top in ranges if -0.01 * top <= low and high <= 1.01 * top), None)
+    if white is None:
+        raise ValueError(f"its values run from {low:g} to {high:g}, not from 0 to {ranges[-1]}")
+    if len(ranges) > 1 and white != 1:
+        warnings.warn(f"32-bit images do not say what is white: {white} was assumed", stacklevel=2)
+    if "transparency" in image.info:
+        pixels[pixels == image.info["transparency"]] = white
+    return Image.fromarray((pixels * 255 / white).round().clip(0, 255).astype(np.uint8))
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    """8-bit RGB, with white behind whatever is transparent."""
+    if image.mode[0] in "IF":
+        image = _eight_bit(image)
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")
+
+
 def _open(path: str) -> Image.Image:
     try:
         with Image.open(path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
+            return _rgb(ImageOps.exif_transpose(image))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise ValueError(
             f"{path} is not a readable image ({error}): mend or remove it, and run this again"
@@ -70,15 +99,41 @@ def _whole(*parts: Any) -> list[Part]:
     return [(part, list(range(len(part)))) for part in parts]
 
 
+def _from_split(train: Path, test: Path) -> tuple[list[Part], list[str]]:
+    first, held = _Folder(train), _Folder(test)
+    if odd := set(first.classes) ^ set(held.classes):
+        raise ValueError(f"the class {min(odd)!r} is in only one of {train} and {test}")
+    return _whole(first, held), first.classes
+
+
+def _require_unpacked(folder: Path) -> None:
+    """Each archive or image that lies loose in `folder` must also be in a class's folder."""
+    archives, loose = sorted(folder.glob("*.tar")), {file.name for file in folder.glob("*.JPEG")}
+    try:
+        for archive in archives:
+            with tarfile.open(archive) as packed:
+                loose |= {Path(item.name).name for item in packed if item.isfile()}
+    except tarfile.TarError:
+        loose.add(archive.name)
+    if loose and (missing := loose - {file.name for file in folder.glob("*/*")}):
+        raise ValueError(
+            f"the unpacking of {folder} was interrupted, as {min(missing)} is in no class's "
+            "folder: finish it, or remove that folder so that its archive is unpacked again"
+        )
+
+
+def _imagenet(root: Path) -> tuple[list[Part], list[str]]:
+    for split in ("train", "val"):
+        if not (root / split).is_dir():
+            datasets.ImageNet(root, split)  # unpacks the official archive
+        _require_unpacked(root / split)
+    return _from_split(root / "train", root / "val")
+
+
 def _from_folder(folder: Path) -> tuple[list[Part], list[str]]:
     test = next((folder / name for name in ("test", "val") if (folder / name).is_dir()), None)
     if test and (folder / "train").is_dir():
-        train, held = _Folder(folder / "train"), _Folder(test)
-        if odd := set(train.classes) ^ set(held.classes):
-            raise ValueError(
-                f"the class {min(odd)!r} is in only one of {folder / 'train'} and {test}"
-            )
-        return _whole(train, held), train.classes
+        return _from_split(folder / "train", test)
     images = _Folder(folder)
     # The split follows each file's name, so adding or removing an image moves no other.
     names = [Path(path).relative_to(folder).as_posix() for path, _ in images.samples]
@@ -93,17 +148,14 @@ def _from_folder(folder: Path) -> tuple[list[Part], list[str]]:
 
 def _parts(source: str, root: Path, download: bool) -> tuple[list[Part], list[str]]:
     if source not in ("cifar10", "cifar100", "svhn", "imagenet"):
-        if not Path(source).is_dir():
+        if not Path(source).expanduser().is_dir():
             raise FileNotFoundError(
                 f"{source} is neither a folder nor cifar10, cifar100, svhn or imagenet"
             )
-        return _from_folder(Path(source))
+        return _from_folder(Path(source).expanduser())
     try:
         if source == "imagenet":
-            if (root / "train").is_dir() and (root / "val").is_dir():
-                return _from_folder(root)
-            pair = [datasets.ImageNet(root, split, loader=_open) for split in ("train", "val")]
-            return _whole(*pair), pair[0].wnids
+            return _imagenet(root)
         if source == "svhn":
             pair = [datasets.SVHN(root, split, download=download) for split in ("train", "test")]
             return _whole(*pair), list("0123456789")
@@ -119,13 +171,18 @@ def _parts(source: str, root: Path, download: bool) -> tuple[list[Part], list[st
 def _network(
     name: str, size: int | None, pretrained: bool
 ) -> tuple[nn.Module, Callable[[Any], Tensor]]:
+    clip = name.endswith(".openai")
+    if clip and timm.is_model(variant := name.replace("_clip_", "_clip_quickgelu_")):
+        name = variant  # OpenAI trained these weights with QuickGELU, and timm's default is GELU
     try:
         with _loop.seeded(0, torch.device("cpu")):
             network = timm.create_model(name, pretrained=pretrained, num_classes=0).eval()
     except Exception as error:  # timm passes on whatever its download raises
         raise ValueError(f"timm could not provide the model {name!r}: {error}") from None
     config = timm.data.resolve_model_data_config(network)
-    if size is None and name != _RESNET:
+    if clip:
+        config["crop_pct"] = 1.0  # CLIP resizes the short side to the crop's own size
+    if (size is None and name != _RESNET) or (clip and size == config["input_size"][-1]):
         return network, timm.data.create_transform(**config)
     size = check.whole(160 if size is None else size, "size", 8)
     if network.pretrained_cfg.get("fixed_input_size") and size != config["input_size"][-1]:
@@ -171,8 +228,8 @@ def extract_features(
     name = model or (_CLIP if source == "imagenet" else _RESNET)
     network, transform = _network(name, size, pretrained)
     network.to(where)
-    shards, arrays = Path(f"{out}.parts"), {"classes": np.array(classes)}
-    settings = json.dumps([name, size, pretrained]).encode()
+    shards, arrays = Path(f"{out}.parts").expanduser(), {"classes": np.array(classes)}
+    settings = json.dumps([name, size, pretrained, _PIXELS_VERSION]).encode()
 
     def compute(images: Any, rows: list[int]) -> np.ndarray:
         images.transform = transform
