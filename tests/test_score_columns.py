@@ -93,6 +93,11 @@ def test_a_class_that_never_occurs_is_kept(name, place, scores, tmp_path):
         assert right(data, scores[rows], Y[rows])
 
 
+def test_a_rare_class_among_votes_or_rounded_probabilities_is_kept(tmp_path):
+    for rows in ("0,3,1,1\n1,1,4,0\n0,2,1,2", "0,.67,.33,.01\n1,.2,.8,0"):
+        assert load(tmp_path, f"label,W,X,Y\n{rows}\n").classes.tolist() == list("WXY")
+
+
 @pytest.mark.parametrize(
     "pattern", ["{}_prob", "P({})", "P (class={})", "confidence({})", "p{}", "prob.{}", "{}"]
 )

@@ -15,9 +15,11 @@ from topklib.data import _names
 
 ID_NAME = re.compile(r"|unnamed \d+|(.* )?(id|index|idx)|row|no|nr|file|filename|path|name")
 _CODE_NAME = re.compile(
-    r"(.* )?(pred(icted|iction)?|fold|split|correct|label|class|target|true|truth|actual|gt|y)"
+    r"(.* )?(pred(icted|iction)?|fold|split|correct|label|truth|actual|gt)|.* (class|target|true)"
 )
 """Names of columns that hold no scores if their numbers are whole."""
+_ALSO_CLASSES = ("class", "target", "true", "y")
+"""Names of label columns that are likely enough as names of classes."""
 _MEASURE_NAME = re.compile(
     r"id|index|(.* )?(loss|nll|entropy|margin|weight|confidence|conf|uncertainty)"
     r"|(max|top ?1?) (p|prob|proba|probability|logit|score)|(p|prob|proba|logit|score) max"
@@ -90,12 +92,15 @@ def _labelled_family(columns: _Columns, family: _names.Family, pool: list[int]) 
 
 
 def _summing_to_one(columns: _Columns, pool: list[int]) -> list[int] | None:
-    """The columns that are probabilities, percentages or log-probabilities, if some are.
+    """The columns that are probabilities, percentages, log-probabilities or votes, if some are.
 
     A few columns at either end are tried without, and so is each single column.
     """
     given, n = columns.values[:, pool], len(pool)
     tolerance = 0.01 if len(given) >= 10 else 1e-5  # a few rows can come close by chance
+    votes = columns.whole[pool].all() and len(given) > 1 and np.ptp(given.sum(1)) == 0
+    if votes and not ((given == given[0]).all(0) & (given[0] != 0)).any():
+        return pool
     for shares in (given, given / 100, np.exp(given.clip(max=1))):
         shares = np.nan_to_num(shares, nan=2).clip(-2, 2)
         shares[shares < 0] = 2
@@ -109,12 +114,13 @@ def _summing_to_one(columns: _Columns, pool: list[int]) -> list[int] | None:
         errors = {
             out: error
             for out, error in errors.items()
-            if error < tolerance
+            if error < (tolerance if out else 0.02)
             and n - len(out) >= columns.least
             and not columns.certain & {pool[i] for i in out}
         }
         if errors:
-            close = 2 * min(errors.values()) + 1e-6
+            rounding = min(shares[shares > 0].min(), 0.01)
+            close = 2 * min(errors.values()) + rounding + 1e-6
             out = min((out for out, error in errors.items() if error <= close), key=len)
             return [j for i, j in enumerate(pool) if i not in out]
     return None
@@ -134,7 +140,8 @@ def _without_bookkeeping(columns: _Columns, pool: list[int]) -> list[int]:
         steps = np.unique(np.diff(values))
         counts = values.max() > 1 and values.min() >= 0
         counts &= fractions or (len(steps) == 1 and steps[0] > 0 and len(values) > 2)
-        return columns.whole[j] and bool(counts or _CODE_NAME.fullmatch(name))
+        named = _CODE_NAME.fullmatch(name) or (name in _ALSO_CLASSES and fractions and values.any())
+        return columns.whole[j] and bool(counts or named)
 
     kept = [j for j in pool if j in columns.certain or not is_code(j)]
     kept = kept if columns.allow(kept) else pool

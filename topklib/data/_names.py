@@ -179,7 +179,7 @@ def label_columns(
     if counted.min() >= 0:
         suggested = by_name or set(numbers or ()) & set(by_position.values())
         return Labels(counted, list(names), [as_positions] if suggested else [], True)
-    row = max(named, counted, key=lambda found: (found >= 0).sum()).argmin()
+    row = int(max(named, counted, key=lambda found: (found >= 0).sum()).argmin())
     problem = f"the label {str(labels[row])!r}" if labels[row] else "no label"
     raise ValueError(
         f"row {rows[row]} has {problem}: a label must name a score column ({listed(names)}) or "
