@@ -64,6 +64,7 @@ def test_models_of_format_1(name, capsys):
     assert list(written().k) == list(stored[name])
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     ("model", "scores", "status", "words"),
     [

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,9 @@ def predict(
         )
     if features and not fitted.n_features_:
         notes.append("The model uses the scores alone, so the features were not needed.")
-    table = sets_table(fitted, data)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The rows look like probabilities")  # among the notes
+        table = sets_table(fitted, data)
     with _files.replacing(out) as temporary:
         _files.write_csv(temporary, table, "utf-8-sig")
     return {
