@@ -108,3 +108,31 @@ def test_the_multilabel_table():
     first, widths = (lines.metric == "precision") & (lines.k == 1), lines.high - lines.value
     assert says(RESULTS, f"are ±{widths[first].max():.2f} for P@1")
     assert says(RESULTS, f"at most ±{np.ceil(1000 * widths[~first].max()) / 1000:.3f} for the")
+
+
+def test_the_sets_for_a_stated_coverage():
+    sizes = stored("set_sizes", "data", "input", "method")
+    table = printed(RESULTS, "Sets for a stated coverage")
+    for title, data in DATA.items():
+        ours = sizes.loc[data, "features", "AdaptiveTopK"]
+        size = sizes.loc[data].matched_size.map("{:.2f}".format)
+        assert table[title].to_dict() == {
+            "Coverage": f"{ours.matched_coverage:.0%}",
+            "Fixed top-k": size["scores", "fixed top-k"],
+            "APS": size["scores", "APS"],
+            "RAPS": size["scores", "RAPS"],
+            "Threshold": size["scores", "threshold"],
+            "Threshold with temperature": size["scores", "threshold with temperature"],
+            "`AdaptiveTopK`, scores alone": size["scores", "AdaptiveTopK"],
+            "**`AdaptiveTopK` with features**": f"**{ours.matched_size:.2f}**",
+            "The same, over the threshold's": (
+                f"{ours.ratio:.2f} ({ours.ratio_low:.2f}–{ours.ratio_high:.2f})"
+            ),
+            "What it delivers, as calibrated": f"{ours.mean_size:.2f} at {ours.coverage:.2%}",
+            "The second model's own threshold": size["features", "second model's own threshold"],
+        }
+        assert printed(README, "Headline figures")[title].iloc[2] == f"{ours.ratio:.2f}"
+        threshold = sizes.matched_size[data, "scores", "threshold"]
+        assert ours.ratio == pytest.approx(ours.matched_size / threshold, abs=1e-6)
+    adaptive, fixed = sizes.mean_size["letter", "features"][["AdaptiveTopK", "fixed top-k"]]
+    assert says(README, f"about {adaptive:.1f} labels; fixed top-k needs {fixed:.0f}")
