@@ -15,14 +15,15 @@ def python(code, **environment):
     )
 
 
-def test_help_prints_in_any_encoding():
+def test_help_prints_in_any_encoding_and_loads_nothing_heavy():
     code = f"""
+import sys
 from contextlib import suppress
 from topklib.cli import main
 for words in [[], *([name] for name in {COMMANDS})]:
     with suppress(SystemExit):
         main([*words, "--help"])
-print("猫")
+print("猫", *set(sys.modules) & set(["torch", "numpy", "pandas"]))
 """
     done = python(code, PYTHONIOENCODING="cp1252")
     assert (done.returncode, done.stderr) == (0, b"")
