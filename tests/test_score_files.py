@@ -57,12 +57,13 @@ FORMS = {
     "empty notes": with_column("notes", "", "", "", last=True),
     "few notes": with_column("notes", "", "5", "ok"),
     "a cell of two lines": with_column("notes", '"a, b\nc, d, e, 12"', "", '5" disk'),
-    "numpy's savetxt": "# "
+    "numpy's savetxt": "# my model\n# "
     + CLEAN.replace(",", " ")
     .replace("\ncat", "\n0.000000e+00")
     .replace("\ndog", "\n2.000000e+00")
     .replace("\ncafé", "\n1.000000e+00"),
-    "classes with decimals": CLEAN.replace("cat", "250.001").replace("dog", "250.01"),
+    "classes with decimals": "model,7,final\n"
+    + CLEAN.replace("cat", "250.001").replace("dog", "250.01"),
 }
 
 
@@ -104,6 +105,7 @@ def test_ids_and_the_label_column(tmp_path):
         (CLEAN.splitlines()[0], "no rows"),
         (b"PK\x03\x04 a workbook", "save it as CSV"),
         (b"", "empty"),
+        ("answer,p_x,p_y\ny,0.25,0.75\nx,0.5,0.5\n", "--label-column"),
         (bytes(range(256)), "not text"),
         (with_column("size", '"5 inch', "small", '"7 inch'), "row 2 opens a quotation mark"),
         (with_column("size", "", '"5 inch', '7 inch"', last=True), "row 3 opens a quotation"),

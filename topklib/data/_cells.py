@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from topklib.data._content import read_text
-from topklib.data._names import listed, plain, tidy
+from topklib.data._names import key, listed, plain, tidy
 
 TWO_COLUMNS = "it needs one score column for each class, so two columns for two classes"
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf)\s?%?", re.IGNORECASE)
@@ -63,16 +63,17 @@ def _typical(rows: Rows, measure: Callable[[list[str]], int]) -> float:
 
 
 def _labelled_header(rows: Rows, is_label: NameTest) -> int | None:
-    """The first row that names a label column, unless it is a row of data under another header."""
-    widest = 0
+    """The first row that names a label column, if it stands above the rows of data."""
+    above: list[str] = []
     for i, row in enumerate(rows[:50]):
-        filled = sum(map(bool, row))
-        data = filled <= widest + 1 and any(_NUMBER.fullmatch(c) and not c.isdigit() for c in row)
-        if filled >= 3 and not data and any(map(is_label, row)):
+        fractions = sum(bool(_NUMBER.fullmatch(cell)) and not cell.isdigit() for cell in row)
+        names = {key(cell) for cell in row if is_label(cell)}
+        is_class = fractions and names & {word for cell in above for word in key(cell).split()}
+        if names and sum(map(bool, row)) >= 3 and not is_class:
             return i
-        if data and _count_numbers(row) >= 2:
+        if fractions >= 2 and sum(map(bool, row)) >= _typical(rows, len) - 1:
             break
-        widest = max(widest, filled)
+        above = row
     return None
 
 
@@ -180,7 +181,8 @@ def read_delimited(
 ) -> Cells:
     """A CSV or TSV file. `is_label` finds the header, and `is_text` columns stay text."""
     text, notes = read_text(path, encoding, limit)
-    text = text.removeprefix("# ")  # np.savetxt puts this before a header
+    if comments := re.match(r"(# .*\n)+", text):  # as np.savetxt writes a header
+        text = re.sub(r"(?m)^# ", "", text, count=comments[0].count("\n"))
     lines = [line[0] for line, _ in zip(re.finditer(r".*\n|.+", text), range(200))]
     separator, rows = _split(lines, is_label)
     skip, given = _header(rows, is_label)
