@@ -3,7 +3,7 @@ BIN = .venv/bin
 # The checks run two at a time, so each keeps to one thread.
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
-.PHONY: reproduce test test-vision lab notebooks html benchmarks
+.PHONY: reproduce test test-vision proofs lab notebooks html benchmarks
 
 reproduce: .venv/installed
 	$(BIN)/topklib reproduce $(ARGS)
@@ -18,6 +18,9 @@ test: .venv/installed
 
 test-vision: .venv-vision/installed
 	TOPKLIB_REQUIRE=vision .venv-vision/bin/pytest -q tests/test_images.py
+
+proofs: .venv/installed
+	$(BIN)/python -m proofs.check
 
 lab: .venv/installed
 	$(BIN)/topklib lab notebooks $(ARGS)

@@ -1,0 +1,55 @@
+"""Which claims are machine-checked, by which theorems of proofs/Statements.v.
+
+`make proofs` fails unless Coq proves every theorem named here.
+"""
+
+from typing import NamedTuple
+
+
+class Checked(NamedTuple):
+    """A claim's `theorems`, and the `limit` of what they cover if that is not all of the claim."""
+
+    theorems: tuple[str, ...]
+    limit: str = ""
+
+
+_NOT_TIGHTNESS = "but not the tightness"
+_ONE_INPUT = "at one input"
+
+CHECKED = {
+    "Lemma 4 (= Lemma 17)": Checked(("lemma_4",)),
+    "Theorem 5": Checked(
+        ("theorem_5", "theorem_5_without_k", "corrected_5", "are_loose"), _NOT_TIGHTNESS
+    ),
+    "Theorem 6": Checked(("theorem_6", "corrected_6", "are_loose"), _NOT_TIGHTNESS),
+    "Theorem 7": Checked(("theorem_7_fails", "theorems_at_1", "not_calibrated")),
+    "Theorem 8, α ≤ 1/2": Checked(("theorem_8", "corrected_8", "corrected_8_at_1", "are_loose")),
+    "Theorem 8, α > 1/2": Checked(
+        ("theorem_8_fails", "theorem_8", "corrected_8", "corrected_8_at_1")
+    ),
+    "Theorem 13": Checked(("theorem_13_fails", "theorems_at_1", "corrected_13")),
+    "Theorem 14": Checked(("theorem_14_fails", "theorems_at_1", "corrected_14")),
+    "Theorem 15": Checked(("theorem_15", "corrected_15")),
+    "Theorem 16": Checked(("theorem_16", "corrected_16")),
+    "Theorem 18": Checked(("theorem_18_fails", "theorems_at_1", "not_calibrated")),
+    "Theorem 19": Checked(("theorem_19_fails", "theorems_at_1", "not_calibrated")),
+    "Lemma 20": Checked(("lemma_20",)),
+    "Lemma 1": Checked(("lemma_1",), _ONE_INPUT),
+    "Lemma 3": Checked(("lemma_3",), _ONE_INPUT),
+    "Corollary 4": Checked(("corollary_4",), _ONE_INPUT),
+    "Proposition 5": Checked(("proposition_5",), f"{_ONE_INPUT}, and not for POL"),
+    "Lemma 6": Checked(("lemma_6",), _ONE_INPUT),
+    "Corollary 8": Checked(("corollary_8",), _ONE_INPUT),
+    "Proposition 10, equation (15)": Checked(("equation_15",)),
+    "Proposition 10, square loss": Checked(("proposition_10_square",)),
+    "Proposition 10, log loss": Checked(("proposition_10_log",)),
+    "Lemma 11": Checked(("lemma_11",), _ONE_INPUT),
+}
+
+
+def standing(name: str) -> str:
+    """Whether the claim of that name is machine-checked, or only proved in prose."""
+    if name not in CHECKED:
+        return "proved"
+    theorems, limit = CHECKED[name]
+    return f"machine-checked: {', '.join(theorems)}" + (f" ({limit})" if limit else "")
