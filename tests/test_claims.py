@@ -10,7 +10,14 @@ FAIL = {
     *("Proposition 10, equation (15)", "Proposition 10, square loss"),
     *("Remark after Theorem 8", "Remark in Proposition 5"),
 }
-LOOSE = {"Theorem 5", "Theorem 6", "Proposition 9"}
+LOOSE = {
+    "Theorem 5",
+    "Theorem 6",
+    "Theorem 8, α ≤ 1/2",
+    "Theorem 15",
+    "Theorem 16",
+    "Proposition 9",
+}
 
 
 @pytest.mark.parametrize("claim", tk.CLAIMS, ids=lambda claim: claim.name)

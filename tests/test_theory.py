@@ -279,7 +279,9 @@ def test_a_custom_copy_of_a_loss_behaves_like_it(name, rate):
     torch.testing.assert_close(*[(x, torch.autograd.grad(x, scores)) for x in values])
     assert theory.best_risk(p, copy) == pytest.approx(theory.best_risk(p, known), abs=1e-9)
     analysis = tk.analyse_loss(copy, 2, 3)
-    assert "numerical evidence" in str(analysis) and tk.regret_bound(1e-9, copy) == 1
+    assert "numerical evidence" in str(analysis) and "Φ(u) = " in str(analysis)
+    with pytest.warns(UserWarning, match="no bound is known"):
+        assert tk.regret_bound(1e-9, copy, 2, 3) == 1
     if rate:
         assert analysis.witness is None and analysis.rate == pytest.approx(rate, abs=0.1)
     else:

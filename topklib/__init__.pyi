@@ -32,6 +32,7 @@ from .sets import evaluate_sets as evaluate_sets
 from .sets import load as load
 from .theory import analyse_loss as analyse_loss
 from .theory import calibration_curve as calibration_curve
+from .theory import check_bound as check_bound
 from .theory import custom_loss as custom_loss
 from .theory import find_counterexample as find_counterexample
 from .theory import psi as psi

@@ -148,6 +148,14 @@ def _add_score_file(add: Any) -> None:
     add("--features", metavar="FILE", help="features as .npy, a row for each row of scores")
 
 
+def _audit(args: argparse.Namespace) -> None:
+    from topklib._audit import audit
+
+    params = {name: float(value) for name, value in args.parameter}
+    print(audit(args.loss, args.k, args.n, args.out, params))
+    print(f"The curve is in {args.out}.")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "topklib", description="Top-k losses, bounds and prediction sets.", allow_abbrev=False
@@ -162,6 +170,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("--device", help="auto (the default), cpu, cuda or mps")
         return sub
 
+    pairs = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
     add = command("reproduce", _reproduce, "run the notebooks and write their figures").add_argument
     add("--data", action="append", metavar="NAME_OR_FILE", help="a data set; may be repeated")
     add("--full", action="store_true", default=None, help="more seeds and epochs")
@@ -170,15 +179,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--ks", help="K, such as 1,2,4 (doubling up to 64)")
     add("--loss", help="the selector's loss (logistic)")
     add("--seed", help="the first seed (0)")
-    add(
-        "-p",
-        "--parameter",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        help="any notebook parameter",
-    )
+    add("-p", "--parameter", **pairs, help="any notebook parameter")
     add(
         "--only",
         action="append",
@@ -216,6 +217,13 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL", help="such as report/recommended.npz")
     _add_score_file(add)
     add("--out", default="sets.csv", metavar="FILE", help="default: sets.csv")
+
+    add = command("audit", _audit, "search whether a loss is top-k calibrated", False).add_argument
+    add("loss", metavar="NAME|FILE.py:FUNCTION", help="a built-in loss, or yours; the file is run")
+    add("--k", type=int, default=2, help="the size of the set (2)")
+    add("--n", type=int, default=4, help="the number of labels (4)")
+    add("-p", "--parameter", **pairs, help="a parameter of the loss, such as alpha 0.9")
+    add("--out", default="audit.html", metavar="FILE", help="default: audit.html")
 
     add = command(
         "features", _features, "turn images into a data set (needs the vision extra)"

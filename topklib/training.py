@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 
 __all__ = ["BaseScores", "base_scores", "predict_scores", "train"]
 
@@ -39,7 +39,7 @@ def _undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
 def train(
     features: Array,
     labels: Array,
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     model: nn.Module | None = None,
     epochs: int | None = None,
     device: str = "auto",
@@ -186,7 +186,7 @@ def base_scores(
     features: Array,
     labels: Array,
     test_features: Array,
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     *,
     folds: int = 5,
     epochs: int | None = None,

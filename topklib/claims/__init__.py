@@ -9,8 +9,8 @@ from topklib.claims._claim import Claim, Finding
 __all__ = ["CLAIMS", "Claim", "Finding", "claims_table"]
 
 CLAIMS: tuple[Claim, ...] = _topk.CLAIMS + _multilabel.CLAIMS
-"""The claims of the papers "top-k" and "multilabel". For the second only the supplement was at
-hand, so a claim is the formula that its proof displays."""
+"""The claims of the papers "top-k" and "multilabel". Those of the second come from its supplement
+alone, so a claim is the formula that its proof displays."""
 
 
 def claims_table(paper: str = "top-k", names: list[str] | None = None) -> pd.DataFrame:

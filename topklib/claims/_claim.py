@@ -34,6 +34,8 @@ class Claim:
     corrected: str
     check: Callable[[], Finding] = field(repr=False)
     standing: str = "proved"
+    _math: Callable[[bool], list] | None = field(default=None, repr=False, compare=False)
+    """For a bound: its statements in sympy, the printed ones or the proved ones."""
 
 
 def guard_equal(left: Array, right: Array, what: str) -> None:

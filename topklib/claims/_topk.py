@@ -1,18 +1,19 @@
 """The numbered results of Mao, Mohri and Zhong (arXiv 2403.19625, version 1)."""
 
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import scipy.optimize
 import torch
 
+from topklib.claims import _statements
 from topklib.claims._claim import Claim, Finding, guard_below, guard_equal, verdict
 from topklib.losses import LOSSES, Loss, get_loss, surrogate_loss
 from topklib.metrics import label_ranks
 from topklib.sets.costs import cardinality_costs
 from topklib.theory import _optima, regret
-from topklib.theory.bounds import psi, selector_regret_bound
+from topklib.theory.bounds import psi, selector_psi, selector_regret_bound
 from topklib.theory.calibration import calibration_curve
 from topklib.theory.search import find_counterexample
 from topklib.theory.synthetic import expected_costs
@@ -31,25 +32,32 @@ def _lemma_4() -> Finding:
     return Finding("holds", "equals a search through all label sets, on 200 inputs with ties")
 
 
-def _top_k_bound(name: str, loose_by: float | None = None, **params: float) -> Finding:
+def _holds(slack: float, loose: str, tight: str) -> Finding:
+    """A printed bound is loose if a proved one needs `slack` > 1 times its ε."""
+    return Finding("holds but is loose", loose) if slack > 1 + 1e-9 else Finding("holds", tight)
+
+
+def _top_k_bound(name: str, **params: float) -> Finding:
     loss = get_loss(name, **params)
     for k, n in _SIZES:
         curve = calibration_curve(loss, k, n, np.geomspace(0.003, 0.95, 8))
         guard_below(
             psi(curve.t, loss, k, n) / np.maximum(curve.eps, 1e-300), 1, f"ψ at k={k}, n={n}"
         )
-    found = {(k, n): witness for k, n in _SIZES if (witness := find_counterexample(loss, k, n))}
-    if any(k == 1 for k, _ in found):
-        raise AssertionError("the search contradicts the proof for k = 1")
-    for (k, n), witness in found.items():
-        evidence = f"t = {witness.t:.3g}, where the printed bound is {witness.printed_bound:.2g}"
-        return Finding("fails", f"at k = {k}, n = {n}: {evidence}")
+    # Where the proved bound is at least the printed one, it has just been guarded for both.
+    t = np.geomspace(1e-30, 1, 300)
+    for k, n in _SIZES:
+        implied = np.all(psi(t, loss, k, n, True) <= psi(t, loss, k, n) * (1 + 1e-9))
+        if witness := not implied and find_counterexample(loss, k, n):
+            if k == 1:
+                raise AssertionError("the search contradicts the proof for k = 1")
+            evidence = (
+                f"t = {witness.t:.3g}, where the printed bound is {witness.printed_bound:.2g}"
+            )
+            return Finding("fails", f"at k = {k}, n = {n}: {evidence}")
     slack = psi(0.1, loss, 2, 5) / psi(0.1, loss, 2, 5, printed=True)
-    if loose_by and slack > loose_by:
-        return Finding(
-            "holds but is loose", f"at k = 2, t = 0.1 needs {slack:.1f} times the printed ε"
-        )
-    return Finding("holds", "the search finds no violation")
+    loose = f"at k = 2, t = 0.1 needs {slack:.1f} times the printed ε"
+    return _holds(slack, loose, "the search finds no violation")
 
 
 def _remark_on_gce() -> Finding:
@@ -64,7 +72,7 @@ def _theorem_12() -> Finding:
     rng = np.random.default_rng(0)
     scores, labels = torch.tensor(rng.normal(size=(500, 4))), rng.integers(4, size=500)
     wrong = label_ranks(scores, labels).numpy() > 1
-    for loss in (loss for loss in LOSSES.values() if not loss.constrained):
+    for loss in _family(constrained=False):
         each = surrogate_loss(scores, labels, loss, "none").numpy()
         guard_below(wrong * float(loss.phi(1)), each, "an error costs at least Φ(1)")
         guard_equal(float(surrogate_loss(1e6 * scores, scores.argmax(1), loss)), 0, "scaling")
@@ -81,18 +89,27 @@ def _hard_selector_cases(loss: Loss, m: int) -> tuple[np.ndarray, np.ndarray]:
     return costs, _optima.best_scores(loss, loss._cost_weights(blurred))
 
 
+def _family(constrained: bool) -> list[Loss]:
+    return [loss for loss in LOSSES.values() if loss.constrained == constrained]
+
+
 def _selector_bounds(constrained: bool) -> Finding:
-    closest, count = 0.0, 0
-    for loss in (loss for loss in LOSSES.values() if loss.constrained == constrained):
-        for m in (2, 3, 7):
-            costs, scores = _hard_selector_cases(loss, m)
-            t, count = regret.selector_regret(costs, scores), count + len(costs)
-            eps = regret.cost_sensitive_regret(costs, scores, loss)
-            for printed in (False, True):
-                bound = selector_regret_bound(eps, loss, m, printed)
-                guard_below(t, bound, f"γ of the {loss.title} loss")
-            closest = max(closest, float(np.max(t[t > 1e-3] / bound[t > 1e-3])))
-    return Finding("holds", f"on {count:,} hard cases, t is at most {closest:.2f} of the bound")
+    count = 0
+    for loss, m in product(_family(constrained), (2, 3, 7)):
+        costs, scores = _hard_selector_cases(loss, m)
+        t, count = regret.selector_regret(costs, scores), count + len(costs)
+        eps = regret.cost_sensitive_regret(costs, scores, loss)
+        guard_below(t, selector_regret_bound(eps, loss, m), f"γ of the {loss.title} loss")
+        printed = selector_regret_bound(eps, loss, m, printed=True)
+        if t[i := np.argmax(t - printed)] > printed[i] + 1e-9:
+            evidence = f"t = {t[i]:.3g}, where the printed bound is {printed[i]:.3g}"
+            return Finding("fails", f"for the {loss.title} loss at m = {m}: {evidence}")
+    slack, title = max(
+        (selector_psi(1, loss, 4) / selector_psi(1, loss, 4, printed=True), loss.title)
+        for loss in _family(constrained)
+    )
+    tight = f"none of {count:,} hard cases breaks it"
+    return _holds(slack, f"{tight}; the {title} loss needs {slack:.1f} times the printed ε", tight)
 
 
 def _lemma_20() -> Finding:
@@ -108,10 +125,24 @@ def _lemma_20() -> Finding:
     return Finding("holds", "equals the mean of the costs over the labels, on 200 inputs")
 
 
+def _bound_claim(name: str, printed: str, scope: str, loss: str, **params: float) -> Claim:
+    """A theorem on one loss. What is true is read from `psi`."""
+    chosen = get_loss(loss, **params)
+    check, stated = partial(_top_k_bound, loss, **params), partial(_statements.top_k, chosen)
+    return Claim(
+        "top-k", name, printed, scope, _statements.text(stated(False)), check, _math=stated
+    )
+
+
+def _selector_claim(name: str, printed: str, constrained: bool) -> Claim:
+    stated = partial(_statements.selector, _family(constrained))
+    check, corrected = partial(_selector_bounds, constrained), _statements.text(stated(False))
+    return Claim("top-k", name, printed, "costs in [0, 1]", corrected, check, _math=stated)
+
+
 _claim = partial(Claim, "top-k")
 _ALL, _BEYOND_ONE = "all k and n", "2 ≤ k < n; it holds at k = 1"
 _LOOSE = "all k and n; loose for 2 ≤ k < n"
-_NONE = "no bound exists: the loss is not top-k calibrated"
 
 CLAIMS = (
     _claim(
@@ -121,35 +152,13 @@ CLAIMS = (
         "as printed",
         _lemma_4,
     ),
-    _claim(
-        "Theorem 5",
-        "logistic: t ≤ k ψ⁻¹(ε)",
-        _LOOSE,
-        "t ≤ ψ⁻¹(ε), tight for n ≥ 2k; ε ≥ ψ_β(t) is exact for all n",
-        partial(_top_k_bound, "logistic", loose_by=2),
+    _bound_claim("Theorem 5", "logistic: t ≤ k ψ⁻¹(ε)", _LOOSE, "logistic"),
+    _bound_claim(
+        "Theorem 6", "sum-exponential: t ≤ k φ⁻¹(ε), with φ(t) = 1 − √(1 − t²)", _LOOSE, "sum_exp"
     ),
-    _claim(
-        "Theorem 6",
-        "sum-exponential: t ≤ k φ⁻¹(ε), with φ(t) = 1 − √(1 − t²)",
-        _LOOSE,
-        "t ≤ φ⁻¹(ε / k), tight for n ≥ 2k",
-        partial(_top_k_bound, "sum_exp", loose_by=2),
-    ),
-    _claim("Theorem 7", "MAE: t ≤ k n ε", _BEYOND_ONE, _NONE, partial(_top_k_bound, "mae")),
-    _claim(
-        "Theorem 8, α ≤ 1/2",
-        "GCE: t ≤ k ψ_α⁻¹(ε)",
-        _ALL,
-        "also ε ≥ r 2⁻ʳ κ¹⁻ʳ t²",
-        partial(_top_k_bound, "gce", alpha=0.5),
-    ),
-    _claim(
-        "Theorem 8, α > 1/2",
-        "GCE: t ≤ k ψ_α⁻¹(ε)",
-        _BEYOND_ONE,
-        "ε ≥ (1 − 2¹⁻ʳ) tʳ / ((r − 1) κʳ⁻¹)",
-        partial(_top_k_bound, "gce", alpha=0.7),
-    ),
+    _bound_claim("Theorem 7", "MAE: t ≤ k n ε", _BEYOND_ONE, "mae"),
+    _bound_claim("Theorem 8, α ≤ 1/2", "GCE: t ≤ k ψ_α⁻¹(ε)", _LOOSE, "gce", alpha=0.5),
+    _bound_claim("Theorem 8, α > 1/2", "GCE: t ≤ k ψ_α⁻¹(ε)", _BEYOND_ONE, "gce", alpha=0.7),
     _claim(
         "Remark after Theorem 8",
         "k ψ_α⁻¹(ε) ≈ k √(2 n^α) ε",
@@ -164,38 +173,22 @@ CLAIMS = (
         "as printed; it also has a direct proof",
         _theorem_12,
     ),
-    _claim(
-        "Theorem 13",
-        "constrained exponential: t ≤ 2k √ε",
-        _BEYOND_ONE,
-        "ε ≥ t² (t / 4)^(1/n) / (4κ); at k = 1, ε ≥ t² / 4",
-        partial(_top_k_bound, "constrained_exp"),
+    _bound_claim(
+        "Theorem 13", "constrained exponential: t ≤ 2k √ε", _BEYOND_ONE, "constrained_exp"
     ),
-    _claim(
-        "Theorem 14",
-        "squared hinge: t ≤ 2k √ε",
-        _BEYOND_ONE,
-        "ε ≥ n² t⁴ / (2κ (1 + (n + 2) t)²); at k = 1, ε ≥ t² / 2",
-        partial(_top_k_bound, "squared_hinge"),
-    ),
-    _claim(
+    _bound_claim("Theorem 14", "squared hinge: t ≤ 2k √ε", _BEYOND_ONE, "squared_hinge"),
+    _selector_claim(
         "Theorem 15",
         "cost-sensitive comp-sum: γ(ε) = 2√ε; GCE 2√(n^α ε); MAE n ε",
-        "costs in [0, 1]",
-        "n can be m; GCE 2√(m^α ε / (1 + α))",
-        partial(_selector_bounds, constrained=False),
+        constrained=False,
     ),
-    _claim(
+    _selector_claim(
         "Theorem 16",
         "cost-sensitive constrained: γ(ε) = 2√ε; hinge and ρ-margin ε",
-        "costs in [0, 1]",
-        "squared hinge √(2ε)",
-        partial(_selector_bounds, constrained=True),
+        constrained=True,
     ),
-    _claim("Theorem 18", "hinge: t ≤ k ε", _BEYOND_ONE, _NONE, partial(_top_k_bound, "hinge")),
-    _claim(
-        "Theorem 19", "ρ-margin: t ≤ k ε", _BEYOND_ONE, _NONE, partial(_top_k_bound, "rho_margin")
-    ),
+    _bound_claim("Theorem 18", "hinge: t ≤ k ε", _BEYOND_ONE, "hinge"),
+    _bound_claim("Theorem 19", "ρ-margin: t ≤ k ε", _BEYOND_ONE, "rho_margin"),
     _claim(
         "Lemma 20",
         "the selector's regret is the expected cost of its k, less the least one",

@@ -12,7 +12,8 @@ import pandas as pd
 from topklib import _checks as check
 from topklib import _files, _loop
 from topklib.data.datasets import _source
-from topklib.losses import LOSSES
+from topklib.losses import CATALOGUE
+from topklib.ui import save_pdf
 
 __all__ = ["Settings"]
 
@@ -67,7 +68,7 @@ _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "multilabel_data": _sources,
     "lam": lambda value, name: check.number(_number(value, name), name),
     "ks": _ks,
-    "loss": lambda value, name: check.choice(value, name, LOSSES),
+    "loss": lambda value, name: check.choice(value, name, CATALOGUE),
     "seed": lambda value, name: check.whole(_number(value, name, int), name, 0),
     "device": _device,
     "full": _flag,
@@ -111,7 +112,10 @@ class Settings(SimpleNamespace):
             setattr(self, name, None if unset else convert(value, name))
 
     def save(self, result: _Result, name: str) -> _Result:
-        """Return a figure or a table, and write it into `out`/figures if `out` is set."""
+        """Return a figure or a table, and write it into `out`/figures if `out` is set.
+
+        A table becomes CSV, and a figure PNG and PDF.
+        """
         if getattr(self, "out", None):
             folder = Path(self.out) / "figures"
             if isinstance(result, pd.DataFrame):
@@ -119,4 +123,5 @@ class Settings(SimpleNamespace):
             else:
                 with _files.atomic(folder / f"{name}.png") as temporary:
                     result.savefig(temporary, format="png", dpi=120)  # type: ignore[attr-defined]
+                save_pdf(result, folder / f"{name}.pdf")  # type: ignore[arg-type]
         return result

@@ -1,6 +1,6 @@
 """The label of a loss in a table of results."""
 
-from topklib.losses import LOSSES, Loss
+from topklib.losses import CATALOGUE, Loss
 
 
 def label(loss: Loss, given: dict[Loss, str]) -> str:
@@ -11,8 +11,9 @@ def label(loss: Loss, given: dict[Loss, str]) -> str:
     ('gce', 'gce(alpha=0.5)')
     """
     if loss not in given:
-        defaults = LOSSES[loss.name].params if loss.name in LOSSES else {}
+        defaults = CATALOGUE[loss.name].params if loss.source else {}
         changed = [f"{key}={x!r}" for key, x in loss.params.items() if x != defaults.get(key)]
+        changed += [f"k={loss.k}"] if loss.k else []
         text = f"{loss.name}({', '.join(changed)})" if changed else loss.name
         given[loss] = f"{text} #{len(given) + 1}" if text in given.values() else text
     return given[loss]

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from topklib import _checks as check
 from topklib.data import Dataset
 from topklib.experiments._labels import label
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import label_ranks
 from topklib.sets import CardinalitySelector, cardinality_costs, fixed_k_size
 from topklib.sets._nested import Rows
@@ -49,7 +49,7 @@ class Experiment:
         *,
         ks: Sequence[int] | None = None,
         lam: float = 0.05,
-        loss: str | Loss = "logistic",
+        loss: AnyLoss = "logistic",
         epochs: int | None = None,
         device: str = "auto",
         progress: bool = True,
@@ -138,7 +138,7 @@ class Experiment:
         return min(("features", "scores"), key=cost)
 
     def trial(
-        self, recipe: str, loss: str | Loss, lam: float, ks: Sequence[int], shift: bool, seed: int
+        self, recipe: str, loss: AnyLoss, lam: float, ks: Sequence[int], shift: bool, seed: int
     ) -> dict[str, Any]:
         """Train one selector, and measure it on the test rows: one line of the table of `run`."""
         data, ks = self.data, _choices(ks, len(self.data.classes))
@@ -168,7 +168,7 @@ class Experiment:
         self,
         recipes: Sequence[str] = tuple(RECIPES),
         *,
-        losses: Sequence[str | Loss] | None = None,
+        losses: Sequence[AnyLoss] | None = None,
         lams: Sequence[float] | None = None,
         grow: bool = False,
         shifts: Sequence[bool] = (False,),

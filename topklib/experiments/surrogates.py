@@ -14,7 +14,7 @@ from topklib import _loop
 from topklib._checks import Array
 from topklib.data import Dataset
 from topklib.experiments._labels import label
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import topk_accuracy
 from topklib.multilabel import REDUCTIONS, train_multilabel
 from topklib.multilabel.metrics import _row_metrics
@@ -26,7 +26,7 @@ __all__ = ["compare_losses", "compare_reductions"]
 
 def compare_losses(
     data: Dataset,
-    losses: Sequence[str | Loss],
+    losses: Sequence[AnyLoss],
     ks: Sequence[int] = (1, 2, 3, 5, 8),
     *,
     epochs: int | None = None,

@@ -24,7 +24,7 @@ from topklib.data.datasets import _fingerprint, _source
 from topklib.experiments import _trials
 from topklib.experiments._pool import workers as _workers
 from topklib.experiments.cardinality import RECIPES, Experiment
-from topklib.losses import LOSSES
+from topklib.losses import CATALOGUE
 from topklib.sets.costs import _choices
 
 __all__ = ["read_sweep", "sweep"]
@@ -158,7 +158,7 @@ def sweep(
         "seed": [check.whole(seed, "seed", 0) for seed in seeds],
         "epochs": [None if epochs is None else check.whole(epochs, "epochs", 1)],
         "recipe": [check.choice(recipe, "recipe", RECIPES) for recipe in recipes],
-        "loss": [check.choice(loss, "loss", LOSSES) for loss in losses],
+        "loss": [check.choice(loss, "loss", CATALOGUE) for loss in losses],
         "lam": [check.number(lam, "lam") for lam in lams],
     }
     jobs = min(os.cpu_count() or 1, 8) if jobs is None else check.whole(jobs, "jobs", 1)

@@ -4,25 +4,40 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses._loss import Loss
+from topklib.losses._loss import AnyLoss
 from topklib.losses._table import get_loss
 
 
 def surrogate_loss(
     scores: Array,
     labels: Array,
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     reduction: str = "mean",
     *,
     classes: Array = None,
     validate: bool = True,
     **params: float,
 ) -> Tensor:
-    """A surrogate of the top-k loss on (N, n) logits and (N,) labels (sections 3 and 4).
+    """A surrogate of the top-k loss; `get_loss(loss).formula` has its formula.
 
-    `validate=False` skips the checks of values, so that an accelerator never waits for the host.
+    With scores h and the true label y, a comp-sum loss is Φ(Σ_{j ≠ y} exp(h_j − h_y)), and a
+    constrained one Σ_{j ≠ y} Φ(−h_j) after the scores are centred.
 
-    >>> float(surrogate_loss(torch.tensor([[1000.0, 0.0]]), [1]))
+    Args:
+        scores: (N, n) logits.
+        labels: (N,) column numbers, or names that are among `classes`.
+        loss: a name in `CATALOGUE`, or anything else that `get_loss` takes.
+        reduction: "mean", "sum" or "none".
+        validate: False skips the checks of values, so that an accelerator never waits for the host.
+        **params: the loss's parameters, and the `k` of a loss that depends on it (2 by default).
+
+    Returns:
+        A differentiable tensor on the device of the scores: a number, or (N,) for "none".
+
+    References:
+        Mao, Mohri and Zhong 2024, sections 3 and 4; `get_loss(loss).source` for the others.
+
+    >>> float(surrogate_loss([[1000.0, 0.0]], [1]))
     1000.0
     """
     chosen = get_loss(loss, **params)
@@ -43,22 +58,33 @@ def _cost_matrix(costs: Array, s: Tensor) -> Tensor:
 def cost_sensitive_loss(
     selector_scores: Array,
     costs: Array,
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     reduction: str = "mean",
     *,
     shift: bool = False,
     validate: bool = True,
     **params: float,
 ) -> Tensor:
-    """Σ_k w_k Φ_k on (N, m) selector scores and (N, m) costs in [0, 1] (section 5).
+    """The selector's loss Σ_j w_j Φ_j, where Φ_j is the loss's term for the j-th choice of k.
 
-    The weights w are 1 − c for a comp-sum loss and c for a constrained one. With `shift` they are
-    max c − c and c − min c, which have the same best selector and allow costs of any size.
+    The weights w are c for a constrained loss, and 1 − c for any other. With `shift` they are
+    c − min c and max c − c, which have the same best selector and allow costs of any size.
+
+    Args:
+        selector_scores: (N, m) scores of the m choices.
+        costs: (N, m) costs c in [0, 1].
+        loss, reduction, validate, **params: as for `surrogate_loss`, but k is 1 by default.
+
+    Returns:
+        A differentiable tensor on the device of the scores: a number, or (N,) for "none".
+
+    References:
+        Mao, Mohri and Zhong 2024, section 5.
 
     >>> round(float(cost_sensitive_loss([[0.0, 0.0]], [[1.0, 0.5]])), 4)  # 0.5 log 2
     0.3466
     """
-    chosen = get_loss(loss, **params)
+    chosen = get_loss(loss, **params)._at(1)
     check.same_rows(selector_scores, "selector_scores", costs, "costs")
     s = check.score_matrix(selector_scores, "selector_scores", columns=1)
     c = _cost_matrix(costs, s)

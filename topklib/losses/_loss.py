@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,16 +18,17 @@ U = sympy.Symbol("u", real=True)
 
 
 class Parameter(NamedTuple):
-    """A loss's parameter: its value, the open `limits` that it must lie in, and a slider's ends."""
+    """A loss's parameter: its value, a slider's ends, and its `limits`, open if `strict`."""
 
     name: str
     value: float
     slider: tuple[float, float]
     limits: tuple[float, float] = (0, math.inf)
+    strict: bool = True
 
     @property
     def symbol(self) -> sympy.Symbol:
-        return sympy.Symbol(self.name, positive=True)
+        return sympy.Symbol(self.name, real=True)
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,24 @@ class Loss:
     ============= =============================== ===================================
     "comp_sum"    Φ(Σ_{j ≠ y} exp(h_j − h_y))     −log softmax(h)_y
     "constrained" Σ_{j ≠ y} Φ(−h_j), for Σ h = 0  one centred score
+    "general"     any function of h, y and k      (N, n) scores, (N,) labels and k
     ============= =============================== ===================================
+
+    A loss that `uses_k` takes the `k` that `get_loss` gave it, else the k of the function that it
+    is passed to, and else 2. `convex` is None where it is not known.
     """
 
     name: str
     title: str
     family: str
-    _phi: sympy.Expr = field(repr=False)
+    _phi: sympy.Expr | None = field(repr=False)
     _term: Callable[..., Tensor] = field(repr=False)
     _params: tuple[Parameter, ...] = field(default=(), repr=False)
     formula: str = field(default="", repr=False)
     source: str = field(default="", repr=False)
     convex: bool | None = field(default=None, repr=False)
+    uses_k: bool = field(default=False, repr=False)
+    k: int | None = field(default=None, repr=False)
 
     @property
     def params(self) -> dict[str, float]:
@@ -66,11 +73,17 @@ class Loss:
 
     def phi(self, u: Any, **params: Any) -> sympy.Expr:
         """Φ(u) in sympy. `params` may replace its parameters, also by symbols."""
+        if self._phi is None:
+            raise ValueError(f"the {self.title} loss is no function Φ of one number")
         values = {
             each.symbol: params.get(each.name, sympy.Rational(str(each.value)))
             for each in self._params
         }
         return self._phi.subs({**values, U: u}, simultaneous=True)
+
+    def _at(self, k: int) -> "Loss":
+        """The loss for top-k, unless it has a k already."""
+        return replace(self, k=int(k)) if self.uses_k and self.k is None else self
 
     def _check(self, s: Tensor, name: str = "scores") -> None:
         if self.constrained:
@@ -80,6 +93,8 @@ class Loss:
 
     def _plain(self, s: Tensor, y: Tensor, checked: bool = False) -> Tensor:
         """The loss of each row."""
+        if self._phi is None:
+            return self._general(s, y, checked)
         if self.constrained:
             if checked:
                 self._check(s)
@@ -90,8 +105,27 @@ class Loss:
             self._check(s)
         return self._term(surprise, **self.params)
 
+    def _general(self, s: Tensor, y: Tensor, checked: bool) -> Tensor:
+        k = self.k or 2
+        if self.uses_k and self.source and k >= s.shape[1]:
+            raise ValueError(f"the {self.title} loss needs k < n = {s.shape[1]}, not k = {k}")
+        if checked:
+            self._check(s)
+        values = self._term(s, y, k, **self.params)
+        if checked and (row := check.first(values.isnan())) is not None:
+            raise ValueError(f"the {self.title} loss returned NaN in row {row}")
+        return values
+
     def _weighted(self, s: Tensor, weights: Tensor) -> Tensor:
         """Σ_j w_j Φ_j over the last axis. An option of weight 0 adds 0, even where Φ_j is inf."""
+        if self._phi is None:  # Φ_j is the loss of the label j
+            if s.shape[-1] == 1:  # a selector with nothing to choose
+                return 0 * (s * weights).sum(-1)
+            s, weights = torch.broadcast_tensors(s, weights)
+            w = weights.reshape(-1, s.shape[-1])
+            rows, labels = w.nonzero().unbind(1)
+            terms = w[rows, labels] * self._plain(s.reshape(w.shape)[rows], labels)
+            return terms.new_zeros(len(w)).index_add(0, rows, terms).view(s.shape[:-1])
         x = s - s.mean(-1, keepdim=True) if self.constrained else -s.log_softmax(-1)
         return (weights * self._term(torch.where(weights == 0, 0, x), **self.params)).sum(-1)
 
@@ -104,3 +138,7 @@ class Loss:
         if self.constrained:
             return costs - costs.amin(-1, keepdim=True) if shift else costs
         return (costs.amax(-1, keepdim=True) if shift else 1) - costs
+
+
+AnyLoss = str | Loss | Callable[..., Tensor]
+"""A name in `CATALOGUE`, a `Loss`, a torch function of scores, labels and k, or a loss module."""

@@ -4,24 +4,42 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from topklib import _checks as check
-from topklib.losses._loss import Loss
+from topklib.losses import _literature
+from topklib.losses._loss import AnyLoss, Loss
+from topklib.losses._own import from_function
 from topklib.losses._paper import LOSSES
 
-CATALOGUE: Mapping[str, Loss] = dict(LOSSES)
-"""Every built-in loss by name."""
+CATALOGUE: Mapping[str, Loss] = {**LOSSES, **{loss.name: loss for loss in _literature.TABLE}}
+"""Every built-in loss by name: the paper's eight, and the literature's."""
 
 
-def get_loss(loss: str | Loss, **params: float) -> Loss:
-    """The loss of that name, with `alpha` or `rho` changed if given.
+def get_loss(loss: AnyLoss, **params: float) -> Loss:
+    """A loss as a `Loss`, with its parameters changed if they are given.
+
+    Args:
+        loss: a name in `CATALOGUE`; a `Loss`; a torch function of (N, n) scores, (N,) labels and
+            k that returns (N,) losses; or a loss module such as `nn.MultiMarginLoss()`.
+        **params: values such as `alpha`, and the `k` of a loss that depends on it.
 
     >>> get_loss("gce", alpha=0.5).params
     {'alpha': 0.5}
     """
-    found = loss if isinstance(loss, Loss) else CATALOGUE[check.choice(loss, "loss", CATALOGUE)]
-    known = {each.name: each for each in found._params}
+    if isinstance(loss, Loss):
+        found = loss
+    elif callable(loss):
+        found = from_function(loss)
+    else:
+        found = CATALOGUE[check.choice(loss, "loss", CATALOGUE)]
+    if not params:
+        return found
+    known, k = {each.name: each for each in found._params}, found.k
     for name, value in params.items():
-        if name not in known:
+        if name == "k":
+            k = check.whole(value, "k", 1)
+        elif name in known:
+            (low, high), strict = known[name].limits, known[name].strict
+            value = check.number(value, name, low, high, strict=strict)
+            known[name] = known[name]._replace(value=value)
+        else:
             raise TypeError(f"the {found.title} loss has no parameter {name!r}")
-        low, high = known[name].limits
-        known[name] = known[name]._replace(value=check.number(value, name, low, high, strict=True))
-    return replace(found, _params=tuple(known.values())) if params else found
+    return replace(found, _params=tuple(known.values()), k=k if found.uses_k else None)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.multilabel._labels import dense_rows, scores_and_relevant
 
 __all__ = ["REDUCTIONS", "Reduction", "multilabel_loss"]
@@ -28,7 +28,7 @@ class Reduction:
     normalised: bool
     _draws: bool = False
 
-    def _base(self, base: str | Loss) -> str | Loss:
+    def _base(self, base: AnyLoss) -> str | Loss:
         if self.binary:
             return check.choice(base, "binary base loss", ("logistic", "square"))
         return get_loss(base)
@@ -36,7 +36,7 @@ class Reduction:
     def _targets(self, y: Tensor) -> Tensor:
         return y / y.sum(-1, keepdim=True).clamp(min=1) if self.normalised else y
 
-    def _risk(self, s: Tensor, targets: Tensor, base: str | Loss) -> Tensor:
+    def _risk(self, s: Tensor, targets: Tensor, base: AnyLoss) -> Tensor:
         """The loss of each row. It is affine in `targets`, so their mean gives the risk."""
         if isinstance(base, Loss):
             return base._mixture(s, targets)
@@ -46,7 +46,7 @@ class Reduction:
         return (positive + (1 - targets) * F.softplus(s)).sum(-1)
 
     def _loss(
-        self, s: Tensor, y: Tensor, base: str | Loss, generator: torch.Generator | None = None
+        self, s: Tensor, y: Tensor, base: AnyLoss, generator: torch.Generator | None = None
     ) -> Tensor:
         if not self._draws:
             return self._risk(s, self._targets(y), base)
@@ -79,7 +79,7 @@ def multilabel_loss(
     method: str = "pal",
     reduction: str = "mean",
     *,
-    base: str | Loss = "logistic",
+    base: AnyLoss = "logistic",
     generator: torch.Generator | None = None,
     validate: bool = True,
 ) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss
+from topklib.losses import AnyLoss, Loss
 from topklib.multilabel._labels import dense_rows, label_matrix
 from topklib.multilabel.losses import Reduction, _method
 from topklib.theory import _numbers as num
@@ -75,7 +75,7 @@ class LabelSetDistribution:
         """The best recall at k, less that of `scores`."""
         return np.maximum(self.recall(self.normalised_marginals, k) - self.recall(scores, k), 0)
 
-    def bayes_scores(self, method: str, base: str | Loss = "logistic") -> np.ndarray:
+    def bayes_scores(self, method: str, base: AnyLoss = "logistic") -> np.ndarray:
         """The scores that minimise a reduction's risk (Corollary 7), on the base loss's scale."""
         chosen = _method(method)
         targets, loss = self._targets(chosen), chosen._base(base)
@@ -83,13 +83,13 @@ class LabelSetDistribution:
             return _optima.best_scores(loss, _optima.weights(loss, targets))
         return targets if loss == "square" else scipy.special.logit(targets)
 
-    def risk(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
+    def risk(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """The expected loss of a reduction (Proposition 5)."""
         chosen = _method(method)
         targets, s = (num.tensor(x) for x in _paired(self._targets(chosen), scores))
         return chosen._risk(s, targets, chosen._base(base)).numpy()[()]
 
-    def regret(self, scores: Array, method: str, base: str | Loss = "logistic") -> Any:
+    def regret(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """`risk`, less its infimum; rounded up if the scores misorder any labels."""
         chosen = _method(method)
         q, loss = self._targets(chosen), chosen._base(base)
@@ -114,7 +114,7 @@ def reduction_regret_bound(
     k: int,
     n: int,
     *,
-    base: str | Loss = "logistic",
+    base: AnyLoss = "logistic",
     mean_labels: float | None = None,
 ) -> Any:
     """A proved bound on the metric that a reduction aims at, from its regret `eps`, for n labels.

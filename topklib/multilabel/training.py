@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, get_loss
 from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.multilabel.losses import Reduction, _method
 from topklib.training import _inputs, _placement, _undo_standardising, predict_scores
@@ -17,7 +17,7 @@ __all__ = ["train_multilabel"]
 
 
 @_loop.torch_defaults()
-def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: str | Loss) -> nn.Linear:
+def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: AnyLoss) -> nn.Linear:
     """Start from the labels' frequencies, which rare labels would take long to reach."""
     linear = nn.Linear(inputs, y.shape[1])
     counts = torch.as_tensor(np.asarray(check.to_numpy(y.sum(0)))).float() + 0.5
@@ -40,7 +40,7 @@ def train_multilabel(
     device: str = "auto",
     seed: int = 0,
     *,
-    base: str | Loss = "logistic",
+    base: AnyLoss = "logistic",
     lr: float = 1e-2,
     batch_size: int = 128,
     weight_decay: float = 1e-5,

@@ -7,7 +7,7 @@ import numpy as np
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, get_loss
 from topklib.sets import _network, _screening
 from topklib.sets._names import Names, require_columns
 from topklib.sets._nested import Rows
@@ -27,7 +27,7 @@ def selector_grid(
     features: Array = None,
     test_features: Array = None,
     size_cost: SizeCost = "log",
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     probabilities: bool = False,
     classes: Array = None,
     epochs: int | None = None,
@@ -53,7 +53,7 @@ def selector_grid(
     _screening.warn_of_misreading(rows)
     sizes = _choices(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
-    objective = _network.Objective(choices, lams, size_cost, get_loss(loss))
+    objective = _network.Objective(choices, lams, size_cost, get_loss(loss)._at(1))
     weights = _network.fit(
         rows, objective, hidden=128, epochs=epochs, device=device, seed=seed, progress=progress
     )

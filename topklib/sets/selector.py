@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from topklib import _checks as check
-from topklib.losses import LOSSES, Loss, get_loss
+from topklib.losses import CATALOGUE, AnyLoss, get_loss
 from topklib.sets import _network
 from topklib.sets._base import SetPredictor
 from topklib.sets._nested import Rows, break_ties, entry_rates
@@ -19,6 +19,11 @@ __all__ = ["CardinalitySelector"]
 
 _BEYOND_K = 100.0
 """A level above those of all sizes in K, at which the set of all labels enters."""
+
+
+def _own_name(name: str) -> str:
+    """A user's loss is stored as a name alone, which must not pass for a built-in one."""
+    return f"own {name}" if name in CATALOGUE else name
 
 
 class CardinalitySelector(SetPredictor):
@@ -37,7 +42,7 @@ class CardinalitySelector(SetPredictor):
         ks: Sequence[int] | None = None,
         lam: float = 0.05,
         size_cost: SizeCost = "log",
-        loss: str | Loss = "logistic",
+        loss: AnyLoss = "logistic",
         coverage: float | None = None,
         probabilities: bool = False,
         seed: int = 0,
@@ -91,7 +96,7 @@ class CardinalitySelector(SetPredictor):
             )
 
     def _train(self, rows: Rows) -> None:
-        loss = get_loss(self.loss)
+        loss = get_loss(self.loss)._at(1)
         self.weights_ = _network.fit(
             rows,
             _network.Objective([self.ks_], [self.lam], self.size_cost, loss, self.shift),
@@ -130,8 +135,10 @@ class CardinalitySelector(SetPredictor):
         params, loss = super()._stored_params(), self.loss
         if callable(self.size_cost):
             params["size_cost"] = [[k, float(self.size_cost(k))] for k in self.ks_]
-        if isinstance(loss, Loss):
-            params["loss"] = [loss.name, loss.params] if loss.name in LOSSES else loss.name
+        if not isinstance(loss, str):
+            loss = get_loss(loss)
+            given = loss.params | ({"k": loss.k} if loss.k else {})
+            params["loss"] = [loss.name, given] if loss.source else _own_name(loss.name)
         return params | {"device": str(self.device)}
 
     @classmethod

@@ -17,7 +17,7 @@ from topklib.theory.regret import (
     topk_regret,
     topk_risk,
 )
-from topklib.theory.search import Counterexample, find_counterexample
+from topklib.theory.search import BoundCheck, Counterexample, check_bound, find_counterexample
 from topklib.theory.synthetic import (
     KnownProblem,
     RegretPath,
@@ -29,6 +29,7 @@ from topklib.theory.synthetic import (
 )
 
 __all__ = [
+    "BoundCheck",
     "CalibrationCurve",
     "Counterexample",
     "Gaps",
@@ -42,6 +43,7 @@ __all__ = [
     "best_scores",
     "best_topk_risk",
     "calibration_curve",
+    "check_bound",
     "conditional_risk",
     "cost_sensitive_regret",
     "cost_sensitive_risk",

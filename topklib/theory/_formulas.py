@@ -4,6 +4,7 @@ A formula takes a sympy expression, a float64 array or an array of mpmath number
 cancel near t = 0, and have a second, equal form for numbers. The proofs are in docs/proofs.md.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ import sympy
 from topklib.theory import _numbers as num
 
 
-def exact(value: float, like: Any) -> Any:
+def exact(value: Any, like: Any) -> Any:
     """A constant in the arithmetic of `like`."""
+    if isinstance(value, sympy.Basic):
+        return value
     if isinstance(like, sympy.Basic):
         return sympy.Rational(str(value))
     return num.constant(value, like)
@@ -54,30 +57,42 @@ def gce(t: Any, n: int, alpha: Any) -> Any:
     return num.expm1(np.where(r * t < 0.5, near, far)) / (alpha * n**alpha)
 
 
-def proved_gce(t: Any, k: int, n: int, kappa: int, alpha: Any) -> Any:
-    r = 1 / (1 - alpha)
-    if r >= 2:
-        value = (1 - 2 ** (1 - r)) * (t**2 if k == 1 else kappa * (t / kappa) ** r) / (r - 1)
-    else:
-        value = r * 2**-r * kappa ** (1 - r) * t**2
-    if k > 1:
-        return value
-    larger = sympy.Max if isinstance(t, sympy.Basic) else np.maximum
-    return larger(value, gce(t, n, alpha))
+def _either(condition: Any, first: Callable[[], Any], second: Callable[[], Any]) -> Any:
+    """One of two formulas, or both as a Piecewise if the condition has symbols."""
+    if isinstance(condition, sympy.Rel):
+        return sympy.Piecewise((first(), condition), (second(), True))
+    return first() if condition else second()
 
 
-def proved_exp(t: Any, k: int, n: int, kappa: int) -> Any:
-    if k == 1:
-        return t**2 / 4
-    return t**2 * (t / 4) ** (exact(1, t) / n) / (4 * kappa)
+def _by_k(k: Any, at_1: Callable[[], Any], beyond: Callable[[], Any]) -> Any:
+    return _either(sympy.Eq(k, 1) if isinstance(k, sympy.Basic) else k == 1, at_1, beyond)
 
 
-def proved_squared_hinge(t: Any, k: int, n: int, kappa: int) -> Any:
-    if k == 1:
-        return t**2 / 2
-    return n**2 * t**4 / (2 * kappa * (1 + (n + 2) * t) ** 2)
+def proved_gce(t: Any, k: Any, n: Any, kappa: Any, alpha: Any) -> Any:
+    r, larger = 1 / (1 - alpha), sympy.Max if isinstance(t, sympy.Basic) else np.maximum
+
+    def power(steep: Callable[[], Any], kappa: Any) -> Any:
+        return _either(
+            2 * alpha > 1,
+            lambda: (1 - 2 ** (1 - r)) * steep() / (r - 1),
+            lambda: r * 2**-r * kappa ** (1 - r) * t**2,
+        )
+
+    return _by_k(
+        k,
+        lambda: larger(power(lambda: t**2, 1), gce(t, n, alpha)),
+        lambda: power(lambda: kappa * (t / kappa) ** r, kappa),
+    )
 
 
-def only_at_1(k: int, value: Any) -> Any:
+def proved_exp(t: Any, k: Any, n: Any, kappa: Any) -> Any:
+    return _by_k(k, lambda: t**2 / 4, lambda: t**2 * (t / 4) ** (exact(1, t) / n) / (4 * kappa))
+
+
+def proved_squared_hinge(t: Any, k: Any, n: Any, kappa: Any) -> Any:
+    return _by_k(k, lambda: t**2 / 2, lambda: n**2 * t**4 / (2 * kappa * (1 + (n + 2) * t) ** 2))
+
+
+def only_at_1(k: Any, value: Any) -> Any:
     """The bound of a loss that is calibrated for k = 1 alone."""
-    return value if k == 1 else 0 * value
+    return _by_k(k, lambda: value, lambda: 0 * value)

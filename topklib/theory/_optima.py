@@ -14,6 +14,7 @@ from topklib.losses import Loss
 from topklib.theory import _numbers as num
 from topklib.theory import _solver
 from topklib.theory._records import record
+from topklib.theory._surface import surface
 
 
 def _params(loss: Loss, w: np.ndarray) -> dict[str, Any]:
@@ -37,10 +38,15 @@ def _precise_phi(loss: Loss) -> Any:
 
 def risk(loss: Loss, w: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Σ_j w_j Φ_j: by the training code for floats, and from sympy's Φ for mpmath numbers."""
+    if loss.family == "general":
+        w, scores = w.astype(float), scores.astype(float)
     if not num.is_precise(w):
         if loss.constrained:  # the mean of scores with a large offset would be rounded
             scores = scores - np.where(abs(scores[..., :1]) > 1e3, scores[..., :1], 0)
-        return loss._weighted(num.tensor(scores), num.tensor(w)).numpy()
+        values = loss._weighted(num.tensor(scores), num.tensor(w)).detach().double().numpy()
+        if loss.family == "general":
+            num.require(values == values, f"the {loss.title} loss returned NaN")
+        return values
     if loss.constrained:
         argument = num.total(scores) / scores.shape[-1] - scores
     else:
@@ -53,6 +59,8 @@ def best_scores(loss: Loss, w: np.ndarray, rough: bool = False) -> np.ndarray:
     """Scores of least risk. `rough` lets a numerical solution stop near 1e-9."""
     if known := record(loss):
         return known.scores(w, **_params(loss, w))
+    if loss.family == "general":
+        return surface(loss, w.shape[-1]).best_scores(w.astype(float))
     return _solver.minimise(loss, w.astype(float), rough)
 
 
@@ -61,3 +69,9 @@ def best_risk(loss: Loss, w: np.ndarray, rough: bool = False) -> np.ndarray:
     if known := record(loss):
         return known.risk(w, **_params(loss, w))
     return risk(loss, w.astype(float), best_scores(loss, w, rough))
+
+
+def regret(loss: Loss, p: np.ndarray, scores: np.ndarray) -> Any:
+    """`risk` less `best_risk` for one distribution, at the working precision."""
+    w = weights(loss, p[None])
+    return (risk(loss, w, scores[None]) - best_risk(loss, w))[0]

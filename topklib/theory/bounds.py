@@ -4,7 +4,6 @@ t is the target regret and ε the surrogate regret, at one input or averaged ove
 The bounds need a symmetric and complete class: one whose scores at each input can be any vector.
 """
 
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +15,7 @@ import sympy
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _formulas
 from topklib.theory import _numbers as num
 from topklib.theory._records import record
@@ -27,15 +26,40 @@ _USUAL_N, _USUAL_M = 10, 4
 
 
 def _formula(loss: Loss, printed: bool, prefix: str = "") -> Any:
-    """A formula from the loss's record, or None if nothing is proved about it."""
+    """A formula from the loss's record, or None with a warning if nothing is proved about it."""
     found = getattr(record(loss), prefix + ("printed" if printed else "proved"), None)
     if printed and found is None:
         raise ValueError(f"the paper prints no bound for the {loss.title} loss")
+    if found is None:
+        warnings.warn(
+            f"no bound is known for the {loss.title} loss, so the result says nothing, though one "
+            "may exist: see analyse_loss and check_bound",
+            stacklevel=4,
+        )
     return found
 
 
-def _exact_params(loss: Loss, like: Any) -> dict[str, Any]:
-    return {name: _formulas.exact(value, like) for name, value in loss.params.items()}
+def _symbolic(*values: Any) -> bool:
+    return any(isinstance(value, sympy.Basic) for value in values)
+
+
+def _with_symbols(loss: AnyLoss, params: dict[str, Any]) -> tuple[Loss, dict[str, Any]]:
+    """The loss, and those of its parameters that are given as sympy expressions."""
+    symbols = {name: value for name, value in params.items() if _symbolic(value)}
+    numbers = {name: float(x) for name, x in symbols.items() if x.is_number}
+    chosen = get_loss(loss, **{n: x for n, x in params.items() if n not in symbols}, **numbers)
+    if unknown := set(symbols) - set(chosen.params):
+        raise TypeError(f"the {chosen.title} loss has no parameter {min(unknown)!r}")
+    return chosen, symbols
+
+
+def _size(value: Any, name: str, least: int) -> Any:
+    """A whole number, or an expression that stands for one."""
+    return value if _symbolic(value) and not value.is_number else check.whole(value, name, least)
+
+
+def _exact_params(loss: Loss, like: Any, symbols: dict[str, Any]) -> dict[str, Any]:
+    return {name: _formulas.exact(x, like) for name, x in (loss.params | symbols).items()}
 
 
 def _assume(name: str, value: int, loss: Loss) -> None:
@@ -46,28 +70,34 @@ def _assume(name: str, value: int, loss: Loss) -> None:
     )
 
 
-def _psi_function(loss: Loss, k: int, n: int | None, printed: bool) -> Callable[[Any], Any]:
+def _psi_function(
+    loss: Loss, k: Any, n: Any, printed: bool, **symbols: Any
+) -> Callable[[Any], Any]:
     """ψ as a function of t alone."""
     formula = _formula(loss, printed)
 
-    def at(n: int, kappa: int, t: Any) -> Any:
+    def at(n: Any, kappa: Any, t: Any) -> Any:
         if kappa == 0 and not printed:  # the set of all labels has no regret
             if isinstance(t, sympy.Basic):
                 return sympy.Piecewise((0, sympy.Eq(t, 0)), (sympy.oo, True))
             return np.where(t > 0, np.inf, 0 * t)
         sizes = (k, n) if printed else (k, n, kappa)
-        return formula(t, *sizes, **_exact_params(loss, t)) if formula else 0 * t
+        return formula(t, *sizes, **_exact_params(loss, t, symbols)) if formula else 0 * t
 
-    if n is not None:
-        k = check.one_k(k, check.whole(n, "n", 2))
-        return partial(at, int(n), min(k, int(n) - k))
-    k = check.one_k(k, sys.maxsize)
+    n = None if n is None else _size(n, "n", 2)
+    if _symbolic(n) or (_symbolic(k) and not k.is_number):
+        k = _size(k, "k", 1)
+        n = sympy.Symbol("n", integer=True, positive=True) if n is None else n
+        return partial(at, n, 1 if k == 1 else sympy.Min(k, n - k))
+    k = check.one_k(k, n) if n else check.whole(k, "k", 1)
+    if n:
+        return partial(at, n, min(k, n - k))
     for_every_n = partial(at, k + 1, k)
     if k >= _USUAL_N and not printed:
         return for_every_n
     n, probe = max(k, _USUAL_N), num.precise(np.array([1e-6, 0.5, 1]))
-    usual = partial(at, n, min(k, n - k))
-    if (usual(probe) != for_every_n(probe)).any():
+    usual, probe = partial(at, n, min(k, n - k)), sympy.Symbol("t") if symbols else probe
+    if np.any(usual(probe) != for_every_n(probe)):
         _assume("n", n, loss)
     return usual
 
@@ -87,28 +117,35 @@ def _shaped(values: np.ndarray, given: Array) -> Any:
 
 
 def psi(
-    t: Any,
-    loss: str | Loss,
-    k: int = 2,
-    n: int | None = None,
-    printed: bool = False,
-    **params: float,
+    t: Any, loss: AnyLoss, k: Any = 2, n: Any = None, printed: bool = False, **params: Any
 ) -> Any:
-    """The least surrogate regret that goes with top-k regret `t`, as far as it is proved.
+    """ψ(t): the surrogate regret ε is at least this when the top-k regret is `t`.
 
-    It is 0 where no bound exists. The paper's t ≤ k ψ⁻¹(ε) appears as ψ(t / k).
+    It is 0 where no bound exists, and 0 with a warning where none is known.
 
-    Without `n`, a k of 10 or more gives a bound that is true for every n. A smaller k takes
-    n = 10, with a warning if another n could make the bound false.
+    Args:
+        t: top-k regrets in [0, 1], of any shape.
+        k, n: the size of the set and the number of labels. Without `n`, a k of 10 or more gives a
+            bound that is true for every n. A smaller k takes n = 10, with a warning if another n
+            could make the bound false.
+        printed: the paper's bound, which may be false. Its t ≤ k ψ⁻¹(ε) appears as ψ(t / k).
+        **params: the loss's parameters.
 
-    >>> psi(sympy.Symbol("t"), "sum_exp", k=2)
-    2 - 2*sqrt(1 - t**2)
+    Returns:
+        The shape of `t`; or an expression, for k < n, if t, k, n or a parameter is a sympy symbol.
+
+    References:
+        docs/proofs.md; Mao, Mohri and Zhong 2024, Theorems 5 to 8, 13, 14, 18 and 19.
+
+    >>> psi(sympy.Symbol("t"), "sum_exp", k=sympy.Symbol("k"))
+    k*(1 - sqrt(1 - t**2))
     >>> psi(0.3, "mae", k=2, n=3), round(psi(0.3, "mae", k=2, n=3, printed=True), 12)
     (0.0, 0.05)
     """
-    function = _psi_function(get_loss(loss, **params), k, n, printed)
-    if isinstance(t, sympy.Basic):
-        return function(t)
+    chosen, symbols = _with_symbols(loss, params)
+    function = _psi_function(chosen, k, n, printed, **symbols)
+    if _symbolic(t, k, n, *symbols.values()):
+        return function(_formulas.exact(t, sympy.S.One))
     return _shaped(function(_regrets(t, "t", 1)), t)
 
 
@@ -136,16 +173,23 @@ def _invert(function: Callable[[Any], Any], eps: np.ndarray, top: float) -> np.n
 
 def regret_bound(
     eps: Array,
-    loss: str | Loss,
+    loss: AnyLoss,
     k: int = 2,
     n: int | None = None,
     printed: bool = False,
     **params: float,
 ) -> Any:
-    """The best proved bound on the top-k regret at surrogate regret `eps`: the inverse of `psi`.
+    """ψ⁻¹(ε): the top-k regret is at most this when the surrogate regret is `eps`.
 
-    A value of 1 says nothing: `eps` is too large, or the loss has no bound. `printed=True`
-    evaluates the paper's formula, which may be false and may exceed 1.
+    A value of 1 says nothing: `eps` is too large, or the loss has no bound.
+
+    Args:
+        eps: surrogate regrets, of any shape.
+        k, n, **params: as for `psi`, but numbers only.
+        printed: the paper's formula, which may be false and may exceed 1.
+
+    Returns:
+        The shape of `eps`, rounded up.
 
     >>> regret_bound(0.015, "hinge", k=2, n=3), regret_bound(0.015, "hinge", 2, 3, printed=True)
     (1.0, 0.03)
@@ -160,36 +204,37 @@ def regret_bound(
     return _shaped(_invert(function, values, top), eps)
 
 
-def _selector_shape(loss: Loss, m: int | None, n: int | None, printed: bool, like: Any) -> Any:
-    size = _USUAL_M if m is None else check.whole(m, "m", 1)
-    classes = size if n is None else check.whole(n, "n", size)
+def _selector_shape(
+    loss: Loss, m: Any, n: Any, printed: bool, like: Any, symbols: dict[str, Any]
+) -> Any:
+    size = _USUAL_M if m is None else _size(m, "m", 1)
+    classes = size if n is None else _size(n, "n", 1 if _symbolic(size) else size)
     if not (formula := _formula(loss, printed, "selector_")):
         return None
-    shape = partial(formula, **_exact_params(loss, like))
+    shape = partial(formula, **_exact_params(loss, like, symbols))
     if m is None and not (printed and n) and shape(1) != shape(2):
         _assume("m", size, loss)
     return shape(classes if printed else size)
 
 
 def selector_psi(
-    t: Any,
-    loss: str | Loss,
-    m: int | None = None,
-    printed: bool = False,
-    *,
-    n: int | None = None,
-    **params: float,
+    t: Any, loss: AnyLoss, m: Any = None, printed: bool = False, *, n: Any = None, **params: Any
 ) -> Any:
-    """The least cost-sensitive surrogate regret at selector regret `t`: the inverse of γ."""
-    values: Any = t if isinstance(t, sympy.Basic) else _regrets(t, "t", 1)
-    shape = _selector_shape(get_loss(loss, **params), m, n, printed, values)
+    """The least cost-sensitive surrogate regret at selector regret `t`: the inverse of γ.
+
+    The arguments are those of `selector_regret_bound`, and any of them may be a sympy symbol.
+    """
+    chosen, symbols = _with_symbols(loss, params)
+    symbolic = _symbolic(t, m, n, *symbols.values())
+    values: Any = _formulas.exact(t, sympy.S.One) if symbolic else _regrets(t, "t", 1)
+    shape = _selector_shape(chosen, m, n, printed, values, symbols)
     least = values ** shape[0] / shape[1] if shape else 0 * values
-    return least if isinstance(t, sympy.Basic) else _shaped(least, t)
+    return least if symbolic else _shaped(least, t)
 
 
 def selector_regret_bound(
     eps: Any,
-    loss: str | Loss,
+    loss: AnyLoss,
     m: int | None = None,
     printed: bool = False,
     *,
@@ -206,7 +251,7 @@ def selector_regret_bound(
     sqrt(2)*sqrt(e)
     """
     values: Any = eps if isinstance(eps, sympy.Basic) else _regrets(eps, "eps", np.inf)
-    shape = _selector_shape(get_loss(loss, **params), m, n, printed, values)
+    shape = _selector_shape(get_loss(loss, **params), m, n, printed, values, {})
     bound = (shape[1] * values) ** (_formulas.exact(1, values) / shape[0]) if shape else values**0
     if isinstance(eps, sympy.Basic):
         return bound

@@ -2,20 +2,24 @@
 
 For a given p and a wrong set T, the cheapest scores are the best ones for the *pooled* p, in which
 T's entries are raised to one level and the others lowered to it. That leaves a search over p. It
-covers distributions that are constant on five groups of labels: j that are missed, the j chosen
-in their place, one label that may hold most of the mass, the others in T, and the rest.
+covers distributions that are constant on six groups of labels: j that are missed, the j chosen
+in their place, one label that may hold most of the mass, the others in T, some that never occur,
+and the rest. All this holds for a loss with a Φ; any other is left to `_paths`.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _numbers as num
-from topklib.theory import _optima
+from topklib.theory import _optima, _paths
 from topklib.theory._records import record
+from topklib.theory._surface import arranged, surface
 from topklib.theory.regret import surrogate_regret
 
 __all__ = ["CalibrationCurve", "calibration_curve"]
@@ -23,7 +27,7 @@ __all__ = ["CalibrationCurve", "calibration_curve"]
 MOST_LABELS = 2000
 """A search holds several hundred score vectors at once, and confirms them in mpmath."""
 
-_CHOSEN = np.array([False, False, True, True, True])  # rest, missed, intruders, others, heavy
+_CHOSEN = np.arange(6) > 2  # the groups: impossible, rest, missed, intruders, others, heavy
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def _pool(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     x0, x1, y0, y1 = (
         np.take_along_axis(z, i, -1) for z in (levels, gained) for i in (after - 1, after)
     )
-    level = x0 - y0 * (x1 - x0) / np.maximum(y1 - y0, 1e-300)
+    level = x0 - y0 * (x1 - x0) / np.where(y1 > y0, y1 - y0, 1)
     return np.where(_CHOSEN, np.maximum(values, level), np.minimum(values, level))
 
 
@@ -59,16 +63,15 @@ def _case(
     loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray, rough: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """p and its cheapest wrong scores. The mass 1 − t is shared out in proportion to z²."""
-    shares = (z**2 + 1e-300)[..., [0, 1, 1, 2, 3]] * (counts > 0)
+    shares = (z**2 + (0 if num.is_precise(z) else 1e-300))[..., [0, 0, 1, 1, 2, 3]] * (counts > 0)
+    shares[..., 0] *= 0
     values = (1 - t) * shares / shares.sum(-1, keepdims=True)
-    values[..., 1:2] += t
+    values[..., 2:3] += t
     values /= counts.clip(min=1)
     p, pooled = (np.repeat(x, counts, axis=-1) for x in (values, _pool(values, counts)))
     scores = _optima.best_scores(loss, _optima.weights(loss, pooled), rough)
     # The chosen labels come last, and get the highest scores wherever the optimum leaves a choice.
-    order = np.lexsort((p, np.broadcast_to(np.repeat(_CHOSEN, counts), p.shape)))
-    np.put_along_axis(scores, order, np.sort(scores, axis=-1), -1)
-    return p, scores
+    return p, arranged(scores, p.argsort(kind="stable").argsort(), np.repeat(_CHOSEN, counts))
 
 
 def _rough_regret(loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -77,23 +80,34 @@ def _rough_regret(loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray) 
     return _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True)
 
 
-def _group_sizes(k: int, n: int, j: int) -> np.ndarray:
-    heavy = min(1, k - j)
-    return np.array([n - k - j, j, j, k - j - heavy, heavy])
+def _patterns(k: int, n: int) -> list[np.ndarray]:
+    """Sizes of the groups to try. The first has one swap, and no label that never occurs."""
+    kappa = min(k, n - k)
+    swaps = sorted({*np.linspace(1, kappa, 4).round().astype(int), min(max(k - 1, 1), kappa)})
+    sizes = [(j, n - k - j) for j in swaps] + [
+        (1, rest) for rest in (1, 2) if rest < n - k - 1 and k == 1
+    ]
+    return [
+        np.array([n - k - j - rest, rest, j, j, max(k - j - 1, 0), min(1, k - j)])
+        for j, rest in sizes
+    ]
 
 
 def _starts(counts: np.ndarray, t: np.ndarray) -> np.ndarray:
     """Values of z for each t: first the flat distribution, and last the nearly one-hot one."""
     # All labels equally likely but the intruders: a narrow valley for the piecewise linear losses.
-    flat = counts[[0, 1, 3, 4]] * (1 + t[:, None]) / counts.sum() - np.outer(t, [0, 1, 0, 0])
+    flat = counts[[1, 2, 4, 5]] * (1 + t[:, None]) / counts[1:].sum() - np.outer(t, [0, 1, 0, 0])
     corners = np.indices((2,) * 4).reshape(4, -1).T[:0:-1]
     return np.hstack([np.sqrt(flat.clip(min=0))[:, None], np.tile(corners, (len(t), 1, 1))])
 
 
-def _known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
-    """Surrogate regrets that are reached at each t, with no search: quick enough for a slider."""
-    counts = _group_sizes(k, n, 1)
-    return _rough_regret(loss, counts, t, _starts(counts, t)[:, [0, 1, -4, -1]]).min(1)
+def known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
+    """Surrogate regrets that are reached at each t, with no search over p: for a slider."""
+    if loss.family == "general":
+        return _paths.worst_cases(surface(loss._at(k), n), k, t, seed=0, effort=0)[2].eps
+    counts, (flat, everywhere, swapped, one_hot) = _patterns(k, n)[0], (0, 1, -4, -1)
+    starts = _starts(counts, t)[:, [flat, everywhere, swapped, one_hot]]
+    return _rough_regret(loss, counts, t, starts).min(1)
 
 
 def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -110,31 +124,46 @@ def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Genera
     return best[:, 0]
 
 
-def require_searchable(n: int) -> None:
-    """Refuse a number of labels for which a search would take minutes."""
-    if n > MOST_LABELS:
-        raise ValueError(
-            f"a search is limited to n = {MOST_LABELS} labels, not {n}: psi takes any n"
-        )
+def exact_cases(loss: Loss, k: int, n: int, t: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The known worst cases at an mpmath number t, with the nearly one-hot ones first.
+
+    The chosen labels are the last k.
+    """
+    for counts in _patterns(k, n)[: None if n <= 100 else 1]:
+        flat = counts[[1, 2, 4, 5]] * (1 + t) / counts[1:].sum() - np.array([0, t, 0, 0])
+        # The mass 1 − t: on one label, on all alike, on the swapped and chosen, on the swapped.
+        masses = [[0, 0, 0, 1], flat, [0, *counts[[2, 4, 5]]], [0, 1, 0, 0]]
+        for z in masses[: None if n <= 100 else 2]:
+            z = num.precise(np.array([max(x, 0) for x in z], dtype=object))
+            if z @ (counts[[1, 2, 4, 5]] > 0):
+                yield _case(loss, counts, t, num.sqrt(z), rough=False)
 
 
 def calibration_curve(
-    loss: str | Loss, k: int = 2, n: int = 10, t: Array = None, *, seed: int = 0, **params: float
+    loss: AnyLoss, k: int = 2, n: int = 10, t: Array = None, *, seed: int = 0, **params: float
 ) -> CalibrationCurve:
-    """The least surrogate regret found at each top-k regret in `t` (20 values by default).
+    """min {ε : the top-k regret is at least t} over p and the scores, as far as a search finds.
+
+    Args:
+        loss: anything that `get_loss` takes.
+        k, n: the size of the set, and the number of labels: at most 2,000 for a loss with a Φ,
+            and 12 for any other.
+        t: (R,) top-k regrets in (0, 1]; 20 values by default.
 
     >>> calibration_curve("sum_exp", k=2, n=4, t=[0.6]).eps.round(6).tolist()  # 2 (1 − √(1 − t²))
     [0.4]
     """
-    chosen = get_loss(loss, **params)
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0, so there is no curve")
-    require_searchable(n)
+    chosen = get_loss(loss, **params)._at(k)
+    _paths.require_searchable(chosen, n, MOST_LABELS)
     ts = np.geomspace(0.02, 0.95, 20) if t is None else num.as_numbers(t, "t").astype(float).ravel()
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")
-    rng, kappa, cases = np.random.default_rng(seed), min(k, n - k), []
-    for j in np.unique(np.linspace(1, kappa, 4).round().astype(int)):
-        counts = _group_sizes(k, n, j)
+    if chosen.family == "general":
+        p, sets, found = _paths.worst_cases(surface(chosen, n), k, ts, seed)
+        return CalibrationCurve(chosen, k, n, ts, found.eps, p, _paths.strict(found.scores, sets))
+    rng, cases = np.random.default_rng(seed), []
+    for counts in _patterns(k, n):
         # The one-hot corner is always tried: the search cannot see regrets below 1e-16.
         for z in (_search(chosen, counts, ts, rng), _starts(counts, ts)[:, -1]):
             cases.append(_case(chosen, counts, ts[:, None], z, rough=False))

@@ -6,7 +6,7 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss
+from topklib.losses import AnyLoss
 from topklib.theory.regret import best_risk, best_topk_risk, conditional_risk, topk_risk
 
 __all__ = ["Gaps", "minimizability_gap"]
@@ -33,7 +33,7 @@ class Gaps:
 
 
 def minimizability_gap(
-    p: Array, hypotheses: Array, loss: str | Loss = "logistic", *, k: int | None = None
+    p: Array, hypotheses: Array, loss: AnyLoss = "logistic", *, k: int | None = None
 ) -> Gaps:
     """The gaps on equally likely inputs with distributions `p` (N, n).
 

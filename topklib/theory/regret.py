@@ -13,7 +13,7 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
 from topklib.theory._records import record
@@ -105,26 +105,26 @@ def selector_regret(costs: Array, scores: Array) -> Any:
     return num.result(_in_order(c, s)[..., 0] - c.min(-1), scores)
 
 
-def conditional_risk(p: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+def conditional_risk(p: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
     """The expected surrogate loss when the label is drawn from `p`."""
     chosen = get_loss(loss, **params)
     q, s = _paired(_distribution(p), scores, chosen)
     return num.result(_optima.risk(chosen, _optima.weights(chosen, q), s), scores)
 
 
-def best_risk(p: Array, loss: str | Loss, **params: float) -> Any:
+def best_risk(p: Array, loss: AnyLoss, **params: float) -> Any:
     """The infimum of `conditional_risk` over all scores."""
     chosen = get_loss(loss, **params)
     return num.result(_optima.best_risk(chosen, _optima.weights(chosen, _distribution(p))), p)
 
 
-def best_scores(p: Array, loss: str | Loss, **params: float) -> Array:
+def best_scores(p: Array, loss: AnyLoss, **params: float) -> Array:
     """Scores that reach or approach `best_risk`. Those of a comp-sum loss may hold -inf."""
     chosen = get_loss(loss, **params)
     return num.result(_optima.best_scores(chosen, _optima.weights(chosen, _distribution(p))), p)
 
 
-def surrogate_regret(p: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+def surrogate_regret(p: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
     """`conditional_risk` less `best_risk`.
 
     If the scores misorder any labels, the result is rounded up, so that a bound on it stays true.
@@ -136,22 +136,22 @@ def surrogate_regret(p: Array, scores: Array, loss: str | Loss, **params: float)
     return num.result(_regret(chosen, partial(_optima.weights, chosen), q, q, s), scores)
 
 
-def cost_sensitive_risk(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+def cost_sensitive_risk(costs: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
     """The expected cost-sensitive surrogate loss, given the expected cost of each k."""
-    chosen = get_loss(loss, **params)
+    chosen = get_loss(loss, **params)._at(1)
     c, s = _paired(_costs(costs), scores, chosen)
     return num.result(_optima.risk(chosen, chosen._cost_weights(c), s), scores)
 
 
-def best_cost_sensitive_risk(costs: Array, loss: str | Loss, **params: float) -> Any:
+def best_cost_sensitive_risk(costs: Array, loss: AnyLoss, **params: float) -> Any:
     """The infimum of `cost_sensitive_risk` over all scores."""
-    chosen = get_loss(loss, **params)
+    chosen = get_loss(loss, **params)._at(1)
     return num.result(_optima.best_risk(chosen, chosen._cost_weights(_costs(costs))), costs)
 
 
-def cost_sensitive_regret(costs: Array, scores: Array, loss: str | Loss, **params: float) -> Any:
+def cost_sensitive_regret(costs: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
     """`cost_sensitive_risk` less `best_cost_sensitive_risk`, as careful as `surrogate_regret`."""
-    chosen = get_loss(loss, **params)
+    chosen = get_loss(loss, **params)._at(1)
     c, s = _paired(_costs(costs), scores, chosen)
     return num.result(_regret(chosen, chosen._cost_weights, c, -c, s), scores)
 

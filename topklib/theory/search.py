@@ -1,30 +1,41 @@
-"""Counterexamples to the printed bounds, confirmed with as many digits as they need."""
+"""Attack a conjectured bound ε ≥ f(t, k, n). A refutation is confirmed before it is reported."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import mpmath
 import numpy as np
+import sympy
+from scipy.special import expit, logit
 
 from topklib import _checks as check
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _numbers as num
-from topklib.theory import _optima
+from topklib.theory import _optima, _paths
+from topklib.theory._records import record
+from topklib.theory._surface import surface
 from topklib.theory.bounds import psi, regret_bound
-from topklib.theory.calibration import calibration_curve, require_searchable
-from topklib.theory.regret import surrogate_regret, topk_regret
+from topklib.theory.calibration import MOST_LABELS, calibration_curve, exact_cases
+from topklib.theory.regret import topk_regret
 
-__all__ = ["Counterexample", "find_counterexample"]
+__all__ = ["BoundCheck", "Counterexample", "check_bound", "find_counterexample"]
 
 _MOST_DIGITS = 20_000
+_BROKEN = 1 - 1e-9
+"""A ratio below this refutes. The margin forgives a constant that was typed as a float."""
+
+Bound = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class Counterexample:
-    """`p` and `scores` whose top-k regret `t` exceeds the `printed_bound` at their `eps`.
+    """`p` and `scores` with the regrets `t` and `eps`, where the bound `claimed` a larger ε.
 
     The numbers are floats, or mpmath numbers where floats cannot hold them. `digits` is a working
-    precision that is enough to see the violation.
+    precision that is enough to see the violation. `printed_bound` is the largest t that the paper
+    allows at `eps`, and None for a conjecture of your own.
     """
 
     p: np.ndarray
@@ -33,64 +44,224 @@ class Counterexample:
     eps: Any
     printed_bound: Any
     digits: int
+    claimed: Any = None
 
 
-def _shortfall(loss: Loss, k: int, p: np.ndarray, scores: np.ndarray) -> mpmath.mpf:
-    """The surrogate regret over the least that the paper allows. Below 1, the paper is wrong."""
-    p, scores = num.precise(p), num.precise(scores)
-    w = _optima.weights(loss, p[None])
-    eps = (_optima.risk(loss, w, scores[None]) - _optima.best_risk(loss, w))[0]
-    rounding = mpmath.mpf(10) ** (10 - mpmath.mp.dps)
-    return (eps + rounding) / psi(topk_regret(p, scores, k), loss, k, len(p), printed=True)
+@dataclass(frozen=True)
+class BoundCheck:
+    """The result of `check_bound`.
+
+    Attributes:
+        counterexample: a confirmed violation, or None.
+        least_ratio: the least ε / f(t) that was found; near 1, the bound is tight.
+        at: the t of that ratio.
+        searched: the range of t in which ε and f(t) could be compared.
+    """
+
+    counterexample: Counterexample | None
+    least_ratio: float
+    at: Any
+    searched: tuple[Any, Any]
+
+    def __str__(self) -> str:
+        def shown(*values: Any, digits: int = 3) -> str:
+            return ", ".join(mpmath.nstr(mpmath.mpf(x), digits) for x in values)
+
+        if found := self.counterexample:
+            return (
+                f"False: at t = {shown(found.t)} the bound claims ε ≥ {shown(found.claimed)}, but "
+                f"ε = {shown(found.eps)}.\np = ({shown(*found.p, digits=6)}), and the scores are "
+                f"about ({shown(*found.scores, digits=6)})."
+            )
+        return (
+            f"No counterexample for t from {shown(self.searched[0])} to {shown(self.searched[1])}. "
+            f"The least ratio of ε to the bound is {self.least_ratio:.4g}, at t = {shown(self.at)}."
+            "\nA search is evidence, not proof."
+        )
 
 
-def _confirmed(loss: Loss, k: int, p: np.ndarray, scores: np.ndarray) -> Counterexample:
-    t, eps = topk_regret(p, scores, k), surrogate_regret(num.precise(p), scores, loss)
-    bound = regret_bound(eps, loss, k, len(p), printed=True)
-    if not num.is_precise(p):
-        eps, bound = float(eps), float(bound)
-    return Counterexample(p, scores, t, eps, bound, mpmath.mp.dps)
+class _Trial(NamedTuple):
+    """A case with its ratio ε / f(t). `slack` is the error that the ratio may have."""
+
+    ratio: Any
+    slack: Any
+    case: Counterexample
+
+    @property
+    def broken(self) -> bool:
+        return bool(self.ratio + self.slack < _BROKEN)
 
 
-def _nearly_one_hot(loss: Loss, k: int, n: int, t: mpmath.mpf) -> tuple[np.ndarray, np.ndarray]:
-    """p = (1 − t, t, 0, …), with the scores that are best if t is spread over all other labels."""
-    p = num.precise(np.array([1 - t, t] + [0] * (n - 2), dtype=object))
-    spread = np.array([[1 - t] + [t / (n - 1)] * (n - 1)], dtype=object)
-    scores = _optima.best_scores(loss, _optima.weights(loss, spread))[0]
-    nudge = psi(t, loss, k, n, printed=True) / (1000 * n)
-    scores = np.where(scores > -np.inf, scores, mpmath.log(nudge))
-    scores[1] -= nudge * min(1, loss.params.get("rho", 1))  # so that no tie rule is to blame
-    return p, scores
+def _as_function(formula: Any, loss: Loss, k: int, n: int) -> Bound:
+    """f as a function of an mpmath t, with digits added until two evaluations agree."""
+    if not isinstance(formula, sympy.Expr | int | float):
+        raise TypeError(f"the formula must be a sympy expression, not {type(formula).__name__}")
+    formula, t = sympy.sympify(formula), sympy.Symbol("t", positive=True)
+    known = {"k": k, "n": n, "kappa": min(k, n - k), **loss.params}
+    values = {name: sympy.Rational(str(x)) for name, x in known.items()} | {"t": t}
+    if unknown := {str(symbol) for symbol in formula.free_symbols} - set(values):
+        raise ValueError(f"the formula has the symbol {min(unknown)}: use only {', '.join(values)}")
+    formula = formula.xreplace({x: sympy.Rational(str(x)) for x in formula.atoms(sympy.Float)})
+    formula = formula.subs({symbol: values[str(symbol)] for symbol in formula.free_symbols})
+    evaluate = sympy.lambdify(t, formula, "mpmath")
+
+    @cache
+    def bound(at: Any) -> Any:
+        at, before = mpmath.mpf(at), None
+        for digits in (60 + 4 * abs(mpmath.mag(at)) // 3) * 2 ** np.arange(5):
+            with mpmath.workdps(int(digits)):
+                try:
+                    value = mpmath.mpmathify(evaluate(min(at, 1 - mpmath.mpf(10) ** -50)))
+                except ZeroDivisionError:
+                    return mpmath.nan
+                if not isinstance(value, mpmath.mpf):
+                    raise ValueError(f"the formula is not a real number at t = {float(at):g}")
+                if before and abs(value / before - 1) < 1e-20:
+                    return value
+                before = value
+        return 0
+
+    return bound
 
 
-def _search_near_one_hot(loss: Loss, k: int, n: int) -> Counterexample | None:
-    """Halve t again and again, for as long as that brings the printed bound closer to failing."""
-    halvings, previous = 2, mpmath.inf
-    while (digits := 50 + halvings) <= _MOST_DIGITS:
+def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Trial | None:
+    """A case in mpmath, or None if the bound claims nothing there or needs too many digits."""
+    exact = num.precise(p)
+    t = topk_regret(exact, scores, k)
+    claimed = bound(t) if t > 0 else 0
+    if not claimed > 0 or (digits := _digits(claimed, t)) > _MOST_DIGITS:
+        return None
+    with mpmath.workdps(digits):
+        eps = max(_optima.regret(loss, exact / exact.sum(), num.precise(scores)), 0)
+    kind = mpmath.mpmathify if num.is_precise(p) else float
+    case = Counterexample(p, scores, kind(t), kind(eps), None, digits, kind(claimed))
+    return _Trial(eps / claimed, 1e-15, case)
+
+
+def _digits(claimed: Any, t: Any) -> int:
+    return 50 + int(-mpmath.log10(min(claimed, t)))
+
+
+def _presentable(loss: Loss, k: int, bound: Bound, trial: _Trial) -> _Trial:
+    """The violation with no tie and no -inf, the likeliest label first, in floats if they do."""
+    case = trial.case
+    with mpmath.workdps(case.digits):
+        order = np.argsort(-case.p, kind="stable")
+        chosen = (np.argsort(case.scores, kind="stable").argsort() >= len(order) - k)[order]
+        p, scores = num.precise(case.p[order]), num.precise(case.scores[order])
+        size = min(mpmath.mpf(case.claimed), 1) * (1 - trial.ratio) / (1000 * len(p))
+        finite = scores[scores > -np.inf]
+        scores = np.where(scores > -np.inf, scores, min(finite) + 2 * mpmath.log(size))
+        options = [(p, _paths.strict(scores, chosen, size * x)) for x in (1, 1e-12)]
+        if not num.is_precise(case.p) or all(float(x) == x for x in p):
+            options.insert(0, (p.astype(float), _paths.strict(options[0][1].astype(float), chosen)))
+        tried = (_exact_trial(loss, k, bound, *option) for option in options)
+        return next((x for x in tried if x and x.ratio < (1 + trial.ratio) / 2 and x.broken), trial)
+
+
+def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[_Trial]:
+    """The known worst cases at t = 2⁻², 2⁻³, …, until 2⁻³⁰⁰ and then while a ratio still falls."""
+    halvings, ratios, alive = 2, dict[int, Any](), None
+    while alive is None or alive:
+        t, falling = mpmath.mpf(2) ** -halvings, set()
+        digits = _digits(claimed if (claimed := bound(t)) > 0 else 1, t)
+        if digits > _MOST_DIGITS:
+            return
         with mpmath.workdps(digits):
-            p, scores = _nearly_one_hot(loss, k, n, mpmath.mpf(2) ** -halvings)
-            shortfall = _shortfall(loss, k, p, scores)
-            if shortfall < 0.5:
-                rounded = scores.astype(float)
-                rounded[1] = min(rounded[1], np.nextafter(rounded[2], -np.inf))
-                if halvings <= 52 and _shortfall(loss, k, p, rounded) < 0.9:
-                    return _confirmed(loss, k, p.astype(float), rounded)
-                return _confirmed(loss, k, p, scores)
-            if halvings > 60 and shortfall > previous * (1 - mpmath.mpf(10) ** -15):
-                return None
-        halvings, previous = halvings + max(1, halvings // 4), shortfall
-    raise ValueError(
-        f"the printed bound looks false here, but a witness needs more than {_MOST_DIGITS} digits"
-    )
+            cases = enumerate(exact_cases(loss, k, n, t))
+            trials = {
+                i: _exact_trial(loss, k, bound, *x) for i, x in cases if not alive or i in alive
+            }
+        for i, trial in trials.items():
+            if trial:
+                if trial.ratio < ratios.get(i, np.inf) * (1 - 1e-6):
+                    falling.add(i)
+                ratios[i] = trial.ratio
+                yield trial
+        alive = falling if halvings > 300 else None
+        halvings += 1 if halvings < 8 else halvings // 2
+
+
+def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int) -> list[_Trial]:
+    if record(loss):
+        curve = calibration_curve(loss, k, n, t, seed=seed)
+        with mpmath.workdps(60):
+            trials = [_exact_trial(loss, k, bound, *case) for case in zip(curve.p, curve.scores)]
+        return [trial for trial in trials if trial]
+    p, chosen, found = _paths.worst_cases(surface(loss, n), k, t, seed)
+    scores, result = _paths.strict(found.scores, chosen), []
+    for i, regret in enumerate(topk_regret(p, scores, k)):
+        claimed, error = float(bound(regret)), 10 * found.resolution[i]
+        if claimed > 10 * error:
+            case = Counterexample(p[i], scores[i], regret, found.eps[i], None, 15, claimed)
+            result.append(_Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
+    return result
+
+
+def _check(loss: Loss, k: int, n: int, bound: Bound, seed: int = 0) -> BoundCheck:
+    _paths.require_searchable(loss, n, MOST_LABELS if record(loss) else 200)
+    trials: list[_Trial] = []
+    for trial in _towards_zero(loss, k, n, bound) if record(loss) else ():
+        trials.append(trial)
+        if trial.ratio < 0.5:
+            break
+    small = 10.0 ** -np.arange(2, 4 if record(loss) else 10)
+    middling = np.linspace(0.03, 0.97, 24 if n <= 30 else 6)
+    t = np.r_[small, middling, 0.99, 1 - 1e-4, 1 - 1e-8, 1]
+    for width in (0.5, 0.08, None):
+        if any(trial.broken for trial in trials):
+            break
+        trials += _along_the_curve(loss, k, n, bound, t, seed)
+        if not trials:
+            raise ValueError("the formula is nowhere large enough to be compared with a regret")
+        # A dip between the values of t is looked for where the ratio is closest to 1.
+        closest = min(trials, key=lambda trial: trial.ratio + trial.slack)
+        if width is None or closest.ratio > 1.2 or not 1e-4 < closest.case.t < 1 - 1e-9:
+            break
+        t = expit(logit(float(closest.case.t)) + np.linspace(-width, width, 8))
+    least = min(trials, key=lambda trial: trial.ratio + trial.slack)
+    if least.broken and record(loss):
+        least = _presentable(loss, k, bound, least)
+    searched = [trial.case.t for trial in trials]
+    found = least.case if least.broken else None
+    return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)))
+
+
+def check_bound(
+    formula: Any, loss: AnyLoss, k: int = 2, n: int = 4, *, seed: int = 0, **params: float
+) -> BoundCheck:
+    """Try to refute the conjecture ε ≥ f(t, k, n) with one distribution and one score vector.
+
+    For the paper's losses it works in mpmath, from t = 1 down to 2⁻³⁰⁰, and further while the ratio
+    still falls. For any other it works in float64, down to t = 10⁻⁹ or the rounding error.
+
+    Args:
+        formula: f, in sympy symbols called t, k, n, kappa, or like a parameter of the loss.
+        loss: anything that `get_loss` takes.
+        k, n: the size of the set, and the number of labels: at most 12 for a torch function.
+        **params: the loss's parameters.
+
+    >>> t = sympy.Symbol("t")
+    >>> check_bound(t**2 / 2, "logistic").counterexample is None
+    True
+    >>> check_bound(0.51 * t**2, "logistic").counterexample is None
+    False
+    """
+    if check.one_k(k, check.whole(n, "n", 2)) == n:
+        raise ValueError(
+            f"at k = n = {n} the top-k regret is always 0, so any bound with f(0) = 0 holds"
+        )
+    chosen = get_loss(loss, **params)._at(k)
+    return _check(chosen, int(k), int(n), _as_function(formula, chosen, k, n), seed)
 
 
 def find_counterexample(
-    loss: str | Loss, k: int = 2, n: int | None = None, **params: float
+    loss: AnyLoss, k: int = 2, n: int | None = None, **params: float
 ) -> Counterexample | None:
-    """A distribution and scores that break the paper's bound for this loss, or None.
+    """`check_bound` on the paper's bound for this loss: a confirmed counterexample, or None.
 
-    It looks near one-hot distributions, and then along the calibration curve. None proves nothing
-    by itself: see `CLAIMS` for what is proved. `n` is k + 1 by default, and at least 3.
+    None proves nothing by itself: see `CLAIMS` for what is proved. `n` is k + 1 by default, and
+    at least 3.
 
     >>> found = find_counterexample("hinge")
     >>> found.t > found.printed_bound, find_counterexample("logistic")
@@ -98,15 +269,13 @@ def find_counterexample(
     """
     chosen = get_loss(loss, **params)
     n = max(3, check.whole(k, "k", 1) + 1) if n is None else n
-    psi(0.5, chosen, k, n, printed=True)  # checks the arguments, and that a bound is printed
-    if check.one_k(k, n) == n:
-        return None
-    require_searchable(n)
-    if k > 1 and (found := _search_near_one_hot(chosen, int(k), int(n))):
-        return found
-    curve = calibration_curve(chosen, k, n, np.geomspace(0.01, 0.9, 6))
-    with mpmath.workdps(50):
-        for p, scores in zip(curve.p, curve.scores):
-            if _shortfall(chosen, k, p, scores) < 1 - 1e-9:
-                return _confirmed(chosen, k, p, scores)
+    formula = psi(sympy.Symbol("t"), chosen, k, n, printed=True)
+    result = None if k == n else check_bound(formula, chosen, k, n)
+    if result and (found := result.counterexample):
+        with mpmath.workdps(found.digits):
+            return replace(found, printed_bound=regret_bound(found.eps, chosen, k, n, printed=True))
+    if result and result.at < mpmath.mpf(10) ** -(_MOST_DIGITS // 5):
+        raise ValueError(
+            f"the printed bound looks false here, but a witness needs over {_MOST_DIGITS} digits"
+        )
     return None

@@ -10,7 +10,7 @@ from torch import Tensor
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import Loss, get_loss
+from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.sets.costs import SizeCost, _prices
 from topklib.theory import _optima
 from topklib.theory.regret import (
@@ -133,7 +133,7 @@ def _path(
 
 def regret_path(
     problem: KnownProblem,
-    loss: str | Loss,
+    loss: AnyLoss,
     k: int = 2,
     *,
     epochs: int = 60,
@@ -143,7 +143,7 @@ def regret_path(
 ) -> RegretPath:
     """Train a 64-64 ReLU network on the exact conditional risk, and follow both regrets."""
     chosen, p = get_loss(loss), _distribution(problem.p)
-    check.one_k(k, p.shape[-1])
+    chosen = chosen._at(check.one_k(k, p.shape[-1]))
     w = _optima.weights(chosen, p)
     return _path(
         problem.x, w, chosen, lambda s: topk_regret(p, s, k), epochs, device, seed, progress
@@ -153,7 +153,7 @@ def regret_path(
 def selector_regret_path(
     x: Array,
     costs: Array,
-    loss: str | Loss,
+    loss: AnyLoss,
     *,
     epochs: int = 60,
     device: str = "auto",
@@ -161,6 +161,6 @@ def selector_regret_path(
     progress: bool = False,
 ) -> RegretPath:
     """The same for a selector, given the expected cost of each k at each input."""
-    chosen, c = get_loss(loss), _costs(costs)
+    chosen, c = get_loss(loss)._at(1), _costs(costs)
     w = chosen._cost_weights(c)
     return _path(x, w, chosen, lambda s: selector_regret(c, s), epochs, device, seed, progress)

@@ -9,6 +9,7 @@ from topklib.ui.experiment_plots import (
 )
 from topklib.ui.explorer import bayes_selector_panel, explore
 from topklib.ui.panel import Panel
+from topklib.ui.paper import catalogue_latex, claims_latex, save_pdf
 from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation
 from topklib.ui.theory_panels import (
     bounds_panel,
@@ -28,6 +29,8 @@ __all__ = [
     "Panel",
     "bayes_selector_panel",
     "bounds_panel",
+    "catalogue_latex",
+    "claims_latex",
     "explore",
     "gap_panel",
     "one_input_panel",
@@ -45,4 +48,5 @@ __all__ = [
     "plot_reductions",
     "plot_selector_losses",
     "precision_recall_panel",
+    "save_pdf",
 ]

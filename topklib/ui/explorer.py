@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.losses import Loss
+from topklib.losses import AnyLoss
 from topklib.metrics import topk_labels
 from topklib.sets import selector_grid
 from topklib.sets._names import Names
@@ -80,7 +80,7 @@ def explore(
     test_rows: Array = None,
     ks: Sequence[int] | None = None,
     lam: float = 0.05,
-    loss: str | Loss = "logistic",
+    loss: AnyLoss = "logistic",
     epochs: int | None = None,
     device: str = "auto",
     seed: int = 0,

@@ -7,19 +7,25 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
+from itertools import cycle
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 import matplotlib.figure
+import sympy
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from topklib.losses import LOSSES
+from topklib.losses import CATALOGUE
 
 # Paul Tol's "muted" scheme for losses; his "vibrant" one for everything else.
 _MUTED = ("#332288", "#44AA99", "#CC6677", "#999933", "#117733", "#66B2DD", "#882255", "#AA4499")
+_FURTHER = tuple(map(to_hex, matplotlib.colormaps["tab20"](range(20))))[::2] + tuple(
+    map(to_hex, matplotlib.colormaps["tab20b"](range(0, 20, 3)))
+)
 BLUE, ORANGE, TEAL, RED, MAGENTA, CYAN = (
     "#0077BB",
     "#EE7733",
@@ -108,7 +114,12 @@ def legend_below(figure: matplotlib.figure.Figure, columns: int = 3) -> None:
 
 def loss_colour(name: str) -> str:
     """The colour that a loss has in every figure, whatever its α or ρ; black for a user's own."""
-    return dict(zip(LOSSES, _MUTED)).get(name.partition("(")[0], BLACK)
+    return dict(zip(CATALOGUE, cycle(_MUTED + _FURTHER))).get(name.partition("(")[0], BLACK)
+
+
+def symbol(name: str) -> str:
+    """A parameter's name for readers: its Greek letter, if it has one."""
+    return sympy.pretty(sympy.Symbol(name), use_unicode=True)
 
 
 def loss_title(name: str) -> str:
@@ -118,10 +129,10 @@ def loss_title(name: str) -> str:
     'GCE (α = 0.5)'
     """
     loss, bracket, values = name.partition("(")
-    if loss not in LOSSES:
+    if loss not in CATALOGUE:
         return literal(name)
-    values = values.replace("alpha=", "α = ").replace("rho=", "ρ = ")
-    return literal(f"{LOSSES[loss].title} {bracket}{values}".rstrip())
+    values = re.sub(r"(\w+)=", lambda match: f"{symbol(match[1])} = ", values)
+    return literal(f"{CATALOGUE[loss].title} {bracket}{values}".rstrip())
 
 
 @cache

@@ -1,16 +1,18 @@
 """Sliders for the bounds, the gaps and Corollary 4."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
-import sympy
 
 from topklib import _checks as check
 from topklib import theory
-from topklib.losses import LOSSES, Loss, get_loss
+from topklib.losses import CATALOGUE, AnyLoss, Loss, get_loss
+from topklib.metrics import topk_labels
 from topklib.multilabel import LabelSetDistribution
-from topklib.theory.calibration import _known_worst_cases
+from topklib.theory._records import record
+from topklib.theory.calibration import known_worst_cases
 from topklib.ui import style
 from topklib.ui.panel import Panel
 from topklib.ui.theory_plots import EPS_LABEL, PRINTED, PROVED, T_LABEL, term_axes, term_curve
@@ -22,11 +24,32 @@ _T = np.geomspace(1e-3, 1, 40)
 _EDGE = 1e-13
 
 
-def _loss_menu(loss: str, names: list[str]) -> widgets.Dropdown:
-    options = [(LOSSES[name].title, name) for name in names]
-    return widgets.Dropdown(
-        options=options, value=check.choice(loss, "loss", names), description="loss"
-    )
+class _LossControls:
+    """A menu of losses, and a slider for each of their parameters."""
+
+    def __init__(self, first: Loss, others: Iterable[Loss]) -> None:
+        self.losses = {loss.name: loss for loss in (*others, first)}
+        options = [(loss.title, name) for name, loss in self.losses.items()]
+        self.menu = widgets.Dropdown(options=options, value=first.name, description="loss")
+        declared = {
+            each.name: each for loss in (*self.losses.values(), first) for each in loss._params
+        }
+        self.sliders = {name: _parameter_slider(each) for name, each in declared.items()}
+
+    def chosen(self, k: int) -> Loss:
+        """The loss that the controls describe. Sliders that it does not have are hidden."""
+        loss = self.losses[self.menu.value]
+        for name, slider in self.sliders.items():
+            slider.layout.display = None if name in loss.params else "none"
+        values = {name: float(f"{self.sliders[name].value:.12g}") for name in loss.params}
+        return get_loss(loss, **values)._at(k)
+
+
+def _parameter_slider(parameter: Any) -> widgets.FloatSlider:
+    low, high = min(parameter.slider[0], parameter.value), max(parameter.slider[1], parameter.value)
+    step = 0.05 if 0.5 < high - low <= 6 else (high - low) / 18
+    label = style.symbol(parameter.name)
+    return widgets.FloatSlider(parameter.value, min=low, max=high, step=step, description=label)
 
 
 def _bound_lines(axes: Any, edge: float) -> list[Any]:
@@ -41,77 +64,83 @@ def _bound_lines(axes: Any, edge: float) -> list[Any]:
     return [axes.plot([], [], **look)[0] for look in (PROVED, PRINTED)]
 
 
-def _move_bounds(lines: list[Any], loss: Loss, k: int, n: int) -> list[np.ndarray]:
-    curves = [theory.psi(_T, loss, k, n, printed) for printed in (False, True)]
-    for line, eps in zip(lines, curves):
+def _least(t: Any, loss: Loss, k: int, n: int) -> list[Any]:
+    """The proved and the printed ψ(t). One that the loss does not have is NaN."""
+    known = record(loss)
+    exists = {False: known, True: known and known.printed}
+    return [theory.psi(t, loss, k, n, each) if exists[each] else np.nan * t for each in exists]
+
+
+def _move_bounds(lines: list[Any], loss: Loss, k: int, n: int) -> None:
+    for line, eps in zip(lines, _least(_T, loss, k, n)):
         line.set_data(np.where((eps > 0) & (eps < np.inf), eps, np.nan), _T)
-    return curves
 
 
 @style.styled
-def bounds_panel(loss: str = "gce", k: int = 2, n: int = 5) -> Panel:
-    """The bounds of one family of losses, with sliders for k, n and α or ρ."""
-    family = {name: each for name, each in LOSSES.items() if each.family == get_loss(loss).family}
+def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
+    """The bounds and worst cases of one family of losses, with sliders for k, n and parameters.
+
+    A loss without a Φ needs a search at each move, which takes about a second.
+    """
+    first = get_loss(loss)
+    searched = first.family == "general"
+    menu = _LossControls(
+        first, (each for each in CATALOGUE.values() if each.family == first.family)
+    )
     controls = {
-        "loss": _loss_menu(loss, list(family)),
+        "loss": menu.menu,
         "k": widgets.IntSlider(check.one_k(k, n), 1, n, description="k"),
-        "n": widgets.IntSlider(n, 2, max(30, n), description="n"),
-    }
-    for each in family.values():
-        for name, value, (low, high), _ in each._params:
-            symbol = sympy.pretty(sympy.Symbol(name), use_unicode=True)
-            controls[name] = widgets.FloatSlider(
-                value, min=low, max=high, step=0.05, description=symbol
-            )
+        "n": widgets.IntSlider(n, 2, max(8 if searched else 30, n), description="n"),
+    } | menu.sliders
+    for name in controls.keys() - {"loss"}:
+        controls[name].continuous_update = not searched
     widgets.dlink((controls["n"], "value"), (controls["k"], "max"))
     figure, (left, right) = style.panels(2, height=3.8)
-    term_axes(left, get_loss(loss).constrained)
+    term_axes(left, first.family)
     (shape,), bounds = left.plot([], []), _bound_lines(right, _EDGE)
-    (reached,) = right.plot(
-        [],
-        [],
-        "o",
-        color=style.GREY,
-        markersize=5,
-        clip_on=False,
-        label="examples (smaller ε at the edge)",
-    )
+    examples: Any = {"clip_on": False, "label": "examples (smaller ε at the edge)"}
+    (reached,) = right.plot([], [], "o", color=style.GREY, markersize=5, **examples)
     style.legend_below(figure)
 
-    def update(loss: str, k: int, n: int, **params: float) -> _Shown:
-        chosen = get_loss(loss, **{name: round(params[name], 6) for name in LOSSES[loss].params})
-        shape.set(data=term_curve(chosen), color=style.loss_colour(loss))
-        printed = _move_bounds(bounds, chosen, k, n)[1][:-1:2]
-        t = _T[:-1:2]
-        eps = _known_worst_cases(chosen, k, n, t) if k < n else np.full(len(t), np.nan)
-        reached.set(data=(eps.clip(_EDGE, 10), t), color=style.loss_colour(loss))
-        broken = bool((eps < printed - 1e-12).any())
-        needs = [theory.psi(0.1, chosen, k, n, each) for each in (False, True)]
-        lines = [
-            f"A top-{k} regret of 0.1 among {n} labels needs ε ≥ {needs[0]:.2g} "
-            f"(printed: {needs[1]:.2g}).",
-            "Some examples lie above the printed bound."
-            if broken
-            else "No example shown breaks the printed bound.",
-        ]
-        values = {"proved": needs[0], "printed": needs[1], "broken": broken}
-        return values, lines if k < n else ["At k = n every label is predicted: the regret is 0."]
+    def update(k: int, n: int, **_: Any) -> _Shown:
+        chosen, t = menu.chosen(k), np.r_[_T[: -1 : 4 if searched else 2], 0.1]
+        shape.set(data=term_curve(chosen), color=style.loss_colour(chosen.name))
+        _move_bounds(bounds, chosen, k, n)
+        eps = known_worst_cases(chosen, k, n, t) if k < n else np.nan * t
+        reached.set(data=(eps[:-1].clip(_EDGE, 10), t[:-1]), color=style.loss_colour(chosen.name))
+        proved, printed = _least(0.1, chosen, k, n)
+        broken = bool((eps < _least(t, chosen, k, n)[1] - 1e-12).any())
+        start = f"A top-{k} regret of 0.1 among {n} labels"
+        if k == n:
+            lines = ["At k = n every label is predicted: the regret is 0."]
+        elif np.isnan(proved):
+            cost = f"{eps[-1]:.2g}" if eps[-1] > _EDGE else "0, to rounding"
+            lines = [
+                f"{start} can cost as little as ε = {cost}.",
+                "No bound is proved for this loss.",
+            ]
+        else:
+            need = f"needs ε ≥ {proved:.2g}" if proved else "can cost nothing, so no bound exists"
+            lines = [f"{start} {need}" + (f" (printed: {printed:.2g})." if printed >= 0 else ".")]
+            if printed >= 0:
+                some = "Some examples lie above" if broken else "No example shown breaks"
+                lines.append(f"{some} the printed bound.")
+        return {"proved": proved, "printed": printed, "broken": broken, "found": eps[-1]}, lines
 
     return Panel(controls, figure, [shape, *bounds, reached], update)
 
 
 @style.styled
-def one_input_panel(loss: str = "mae", k: int = 2) -> Panel:
+def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
     """One input with three labels: move p and the scores by hand, and watch both regrets."""
-    controls = {
-        "loss": _loss_menu(loss, list(LOSSES)),
-        "k": widgets.IntSlider(check.one_k(k, 3), 1, 3, description="k"),
-    }
+    first = get_loss(loss)
+    menu = _LossControls(first, CATALOGUE.values())
+    controls = {"loss": menu.menu, "k": widgets.IntSlider(check.one_k(k, 3), 1, 3, description="k")}
     for name, value in zip("abc", (0.5, 0.4, 0.1)):
         controls[f"p_{name}"] = widgets.FloatSlider(
             value, min=0, max=1, step=0.01, description=f"weight of {name}"
         )
-    for name, value in zip("abc", (2.1, -1.1, -1) if get_loss(loss).constrained else (6, -1, 0)):
+    for name, value in zip("abc", (2.1, -1.1, -1) if first.constrained else (6, -1, 0)):
         controls[f"h_{name}"] = widgets.FloatSlider(
             value, min=-10, max=10, step=0.1, description=f"score of {name}"
         )
@@ -128,24 +157,30 @@ def one_input_panel(loss: str = "mae", k: int = 2) -> Panel:
     )
     style.legend_below(figure, 6)
 
-    def update(loss: str, k: int, **given: float) -> _Shown:
+    def update(k: int, **given: Any) -> _Shown:
+        chosen = menu.chosen(min(k, 2))
         p, h = (np.array([round(given[f"{kind}_{name}"], 6) for name in "abc"]) for kind in "ph")
         p = p / p.sum() if p.any() else np.full(3, 1 / 3)
         for bar, height in zip([*truth, *softmax], [*p, *(np.exp(h) / np.exp(h).sum())]):
             bar.set_height(height)
-        picked.set_data(np.argsort(h, kind="stable")[-k:], [1.07] * k)
-        t, eps = theory.topk_regret(p, h, k), theory.surrogate_regret(p, h, loss)
-        _move_bounds(bounds, LOSSES[loss], k, 3)
-        point.set(data=([np.clip(eps, 1e-7, 10)], [max(t, _T[0])]), color=style.loss_colour(loss))
-        broken = eps < theory.psi(t, loss, k, 3, printed=True) * (1 - 1e-9)
+        picked.set_data(topk_labels(h[None], k)[0], [1.07] * k)
+        t, eps = theory.topk_regret(p, h, k), theory.surrogate_regret(p, h, chosen)
+        _move_bounds(bounds, chosen, k, 3)
+        place = [np.clip(eps, 1e-7, 10)], [max(t, _T[0])]
+        point.set(data=place, color=style.loss_colour(chosen.name))
+        printed = _least(t, chosen, k, 3)[1]
+        broken = bool(eps < printed * (1 - 1e-9))
+        verdict = f"The printed bound {'is broken' if broken else 'holds'} here."
         lines = [
             f"p = ({', '.join(f'{x:.2f}' for x in p)}): "
             f"top-{k} regret t = {t:.3f}, surrogate regret ε = {eps:.2g}.",
-            f"The printed bound {'is broken' if broken else 'holds'} here.",
+            "The paper prints no bound for this loss." if np.isnan(printed) else verdict,
         ]
         return {"t": t, "eps": eps, "broken": broken}, lines
 
-    return Panel(controls, figure, [*truth, *softmax, picked, *bounds, point], update)
+    return Panel(
+        controls | menu.sliders, figure, [*truth, *softmax, picked, *bounds, point], update
+    )
 
 
 @style.styled

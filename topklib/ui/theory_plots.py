@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from topklib._checks import Array
-from topklib.losses import LOSSES, Loss, get_loss
+from topklib._checks import Array, to_numpy
+from topklib.losses import AnyLoss, Loss, get_loss, surrogate_loss
 from topklib.theory import CalibrationCurve, RegretPath, psi, selector_psi
+from topklib.theory._records import record
 from topklib.ui import style
 
 __all__ = ["plot_calibration", "plot_curves", "plot_loss_comparison", "plot_losses", "plot_paths"]
@@ -27,34 +29,53 @@ PROVED: dict[str, Any] = {
 EPS_LABEL, T_LABEL = "surrogate regret ε", "top-k regret t"
 
 
+_TERM_AXES: dict[str, dict[str, Any]] = {
+    "comp_sum": {"xlabel": "softmax of the true label", "ylabel": "loss", "xlim": (0, 1)},
+    "constrained": {
+        "xlabel": "centred score of a wrong label",
+        "ylabel": "its loss",
+        "xlim": (-3, 3),
+    },
+    "general": {
+        "xlabel": "true label's score; the others are 1, 0, −1, …",
+        "ylabel": "loss",
+        "xlim": (-3, 3),
+    },
+}
+
+
 def term_curve(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
-    """A loss against the true label's softmax, or one wrong label's share against its score."""
-    x = torch.tensor(np.linspace(-3, 3, 121) if loss.constrained else np.linspace(0.01, 1, 100))
-    return x.numpy(), loss._term(x if loss.constrained else -x.log(), **loss.params).numpy()
+    """A loss against the one number that `term_axes` names for its family."""
+    x = np.linspace(0.01, 1, 100) if loss.family == "comp_sum" else np.linspace(-3, 3, 121)
+    if loss.family == "general":
+        n = max(4, (loss.k or 0) + 2)
+        scores = np.column_stack([x, np.tile(1.0 - np.arange(n - 1), (len(x), 1))])
+        return x, to_numpy(surrogate_loss(scores, np.zeros(len(x)), loss, "none"))
+    argument = torch.from_numpy(x if loss.constrained else -np.log(x))
+    return x, loss._term(argument, **loss.params).numpy()
 
 
-def term_axes(axes: Axes, constrained: bool) -> None:
+def term_axes(axes: Axes, family: str) -> None:
     """Label the axes for `term_curve`."""
-    if constrained:
-        axes.set(xlabel="centred score of a wrong label", ylabel="its loss", xlim=(-3, 3))
-    else:
-        axes.set(xlabel="softmax of the true label", ylabel="loss", xlim=(0, 1))
-    axes.set_ylim(-0.1, 4)
+    axes.set(**_TERM_AXES[family], ylim=(-0.1, 8 if family == "general" else 4))
 
 
 @style.styled
-def plot_losses(losses: Sequence[str | Loss]) -> Figure:
+def plot_losses(losses: Sequence[AnyLoss]) -> Figure:
     """The shape of each loss, with a panel for each family."""
     chosen = [get_loss(loss) for loss in losses]
-    families = sorted({loss.constrained for loss in chosen})
+    families = sorted({loss.family for loss in chosen})
     figure, axes = style.panels(len(families), height=3.4)
+    dashes = cycle(("-", "--", ":", "-."))
     for loss in chosen:
-        panel = axes[families.index(loss.constrained)]
-        panel.plot(
-            *term_curve(loss), color=style.loss_colour(loss.name), label=style.loss_title(loss.name)
-        )
-        term_axes(panel, loss.constrained)
+        panel = axes[families.index(loss.family)]
+        look: Any = {"color": style.loss_colour(loss.name), "label": style.loss_title(loss.name)}
+        panel.plot(*term_curve(loss), "-" if loss.source else next(dashes), **look)
         panel.legend()
+    for panel, family in zip(axes, families):
+        term_axes(panel, family)
+        if family == "general":
+            panel.autoscale(axis="y")
     return figure
 
 
@@ -78,11 +99,11 @@ def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], lowes
     """Both bounds in the (ε, t) plane. Everything above a true bound is impossible."""
     t = np.geomspace(lowest, 1, 100)
     title = style.loss_title(loss.name)
-    if least(t).any():
+    if record(loss) and least(t).any():
         axes.plot(least(t), t, **PROVED)
     else:
         title += ": no proved bound"
-    if loss.name in LOSSES:
+    if (known := record(loss)) and known.printed:
         axes.plot(least(t, printed=True), t, **PRINTED)
     axes.set(xscale="log", yscale="log", xlabel=EPS_LABEL, ylim=(lowest, 1.3), title=title)
 
@@ -94,10 +115,13 @@ def plot_calibration(curves: Sequence[CalibrationCurve]) -> Figure:
     for panel, curve in zip(axes, curves):
         least = partial(psi, loss=curve.loss, k=curve.k, n=curve.n)
         _draw_bounds(panel, curve.loss, least, curve.t.min() / 1.5)
-        edge = min(1e-7, curve.eps[curve.eps > 1e-14].min(initial=1) / 3)
+        # Without a proved bound, a regret that is tiny beside the others is rounding error.
+        zero = 0 if record(curve.loss) and least(1.0) else 1e-14 * min(1, curve.eps.max())
+        top = 5 if curve.loss.source else 5 * (curve.eps.max() or 1)
+        edge = min(2e-8 * top, curve.eps[curve.eps > zero].min(initial=1) / 3)
         colour = style.loss_colour(curve.loss.name)
         panel.plot(curve.eps.clip(min=edge), curve.t, "o", color=colour, clip_on=False)
-        panel.set(xlim=(edge, 5), ylabel=f"top-{curve.k} regret t")
+        panel.set(xlim=(edge, top), ylabel=f"top-{curve.k} regret t")
         if (curve.eps < edge).any():
             panel.annotate(
                 "ε = 0", (edge, curve.t[curve.eps < edge].max()), (8, 0), textcoords="offset points"

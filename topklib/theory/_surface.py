@@ -1,0 +1,207 @@
+"""The risk of any loss as a surface over the scores, and its lowest points, in float64.
+
+Nothing is assumed of the loss. Its scale, the scale of its scores, its rounding error and its
+symmetry are measured. Every risk that is found is an upper bound on the best one.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from topklib import _checks as check
+from topklib import _loop
+from topklib.losses import Loss
+from topklib.theory import _descent
+
+_WALL = 1e5
+"""Scores stay within this many units."""
+
+
+class Regrets(NamedTuple):
+    """For each problem: the cheapest wrong `scores`, the `best` ones, and their difference in risk.
+
+    An `eps` at or below its `resolution` cannot be told from 0.
+    """
+
+    eps: np.ndarray
+    resolution: np.ndarray
+    scores: np.ndarray
+    best: np.ndarray
+
+
+def arranged(scores: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """The same scores, dealt out in the order of the keys. The last key comes first."""
+    scores, *ordered = np.broadcast_arrays(scores, *keys)
+    return np.take_along_axis(np.sort(scores), np.lexsort(ordered).argsort(), -1)
+
+
+def leads(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """How far the lowest chosen score is above the highest other one."""
+    return np.where(chosen, scores, np.inf).min(-1) - np.where(chosen, -np.inf, scores).max(-1)
+
+
+class Surface:
+    """A loss on `n` labels. Scores of the size `unit` change it by about `scale`."""
+
+    def __init__(self, loss: Loss, n: int) -> None:
+        self.loss, self.n = loss, n
+        rng = np.random.default_rng(0)
+        probes, p = rng.normal(size=(64, n)), np.eye(n)[np.arange(64) % n]
+        value, gradient = self._risk(p, probes)
+        for bad, what in ((value, "value"), (gradient, "gradient")):
+            if np.isnan(bad).any():
+                row = np.argwhere(np.isnan(bad))[0, 0]
+                raise ValueError(
+                    f"the {what} of the {loss.title} loss is NaN at the scores "
+                    f"{probes[row].round(2).tolist()} and the label {row % n}"
+                )
+        self.unit = self._unit(p, probes)
+        probes *= self.unit
+        losses = self.losses(probes)
+        self.scale = float(np.subtract(*np.quantile(losses, [0.9, 0.1])))
+        if not (self.scale > 0 and self._risk(p, probes)[1].any()):
+            raise ValueError(f"the {loss.title} loss has no gradient: it is flat in the scores")
+        # A fourth difference over a short step leaves nothing but rounding error.
+        line = probes + 1e-4 * self.unit * np.arange(5)[:, None, None] * rng.normal(size=(64, n))
+        rough = np.quantile(abs(np.diff(self.losses(line), 4, axis=0)), 0.75) / 8
+        self.noise = float(max(rough, 2e-16 * (self.scale + np.median(abs(losses)))))
+        probes *= 2.0 ** rng.integers(-2, 5, size=(64, 1))
+        order = rng.permuted(np.tile(np.arange(n), (64, 1)), axis=1)
+        before = np.take_along_axis(self.losses(probes), order, 1)
+        after = self.losses(np.take_along_axis(probes, order, 1))
+        self.symmetric = np.allclose(before, after, 1e4 * self.noise / self.scale, 1e4 * self.noise)
+
+    @np.errstate(all="ignore")
+    def _unit(self, p: np.ndarray, probes: np.ndarray) -> float:
+        """The least size of scores at which the gradient has changed by a good part."""
+        sizes = 2.0 ** np.arange(-24, 25)
+        gradients = np.stack([self._risk(p, size * probes)[1] for size in sizes])
+        change = np.linalg.norm(gradients - gradients[0], axis=-1)
+        bent = (change > 0.3 * np.linalg.norm(gradients[0], axis=-1)).mean(1) > 0.3
+        return float(sizes[bent.argmax()]) if bent.any() and bent.argmax() > 4 else 1.0
+
+    @_loop.torch_defaults()
+    def _risk(self, p: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The risks of (B, n) scores, and their gradients."""
+        rows, labels = p.nonzero()
+        weights = p[rows, labels]
+        with torch.enable_grad():
+            s = torch.tensor(scores, requires_grad=True)
+            values = self.loss._plain(s[torch.from_numpy(rows)], torch.from_numpy(labels)).double()
+            (gradient,) = torch.autograd.grad(values, s, torch.from_numpy(weights))
+        return np.bincount(rows, weights * values.detach().numpy(), len(p)), gradient.numpy()
+
+    @_loop.torch_defaults()
+    def losses(self, scores: np.ndarray) -> np.ndarray:
+        """The loss of each label, in the shape of the scores. 1e300 stands for inf or NaN."""
+        flat, parts = scores.reshape(-1, self.n), []
+        for rows in check.row_chunks(len(flat), self.n**2):
+            s = torch.tensor(flat[rows]).repeat_interleave(self.n, 0)
+            with torch.no_grad():
+                parts.append(self.loss._plain(s, torch.arange(len(s)) % self.n).double())
+        return torch.cat(parts).nan_to_num(1e300, 1e300, 1e300).numpy().reshape(scores.shape)
+
+    def risk(self, p: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return (p * self.losses(scores)).sum(-1)
+
+    def _descend(self, p: np.ndarray, start: np.ndarray, side: np.ndarray) -> np.ndarray:
+        """Local minima of (B, n) problems. Labels whose `side` is 1 stay above those with −1.
+
+        The scores are level + side · x², so a tie is within reach. With sides of 0 they are free.
+        """
+        free, s = side == 0, start / self.unit
+        level = np.where(free[:, 0], 0, np.where(side > 0, s, np.inf).min(1) - 1e-4)[:, None]
+        first = np.hstack([np.where(free, s, np.sqrt(abs(s - level))), level])
+
+        def scores(rows: np.ndarray | slice, x: np.ndarray) -> np.ndarray:
+            return np.where(free[rows], x[:, :-1], x[:, -1:] + side[rows] * x[:, :-1] ** 2)
+
+        def objective(rows: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            s = scores(rows, x)
+            inside = abs(s).max(1) < _WALL
+            value, slope = self._risk(p[rows], self.unit * np.where(inside[:, None], s, 0))
+            inside &= np.isfinite(value) & np.isfinite(slope).all(1)
+            slope = np.where(inside[:, None], slope * (self.unit / self.scale), 0)
+            along = np.where(free[rows], slope, 2 * side[rows] * x[:, :-1] * slope)
+            gradient = np.column_stack([along, np.where(free[rows], 0, slope).sum(1)])
+            return np.where(inside, value / self.scale, np.inf), gradient
+
+        steps = 150 + 60 * min(self.n, 30)
+        found = _descent.minimise(objective, first, 4 * self.noise / self.scale, steps)
+        return self.unit * scores(slice(None), found)
+
+    def _random(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
+        """Scores of many sizes, of which half have clusters of near-ties."""
+        s = rng.normal(size=(*shape, self.n))
+        s = np.where(rng.random((*shape, 1)) < 0.5, s, s.round() + 0.01 * s)
+        return self.unit * s * 2.0 ** rng.integers(-1, 3, size=(*shape, 1))
+
+    def _lowest(
+        self, p: np.ndarray, side: np.ndarray, rounds: int, hints: np.ndarray | None
+    ) -> np.ndarray:
+        """The best scores for (F, R, n) problems. Those of one row F lend each other their finds.
+
+        Each round descends from the best scores met so far, and from new random ones.
+        """
+        rng, keys = np.random.default_rng(rounds), (p, side)
+        pool = np.hstack(
+            [self._random(rng, len(p), 32), arranged(self._random(rng, *p.shape[:2]), *keys)]
+        )
+        pool = pool if hints is None else np.hstack([pool, hints])
+
+        def pick(pool: np.ndarray) -> np.ndarray:
+            allowed = leads(pool[:, None], side[:, :, None] >= 0) >= 0
+            risks = np.where(allowed, p @ self.losses(pool).transpose(0, 2, 1), np.inf)
+            return np.take_along_axis(pool, risks.argmin(-1)[..., None], 1)
+
+        best = pick(pool)
+        for _ in range(rounds):
+            fresh = self._random(rng, *p.shape[:2])
+            fresh = arranged(fresh, np.where(rng.random((*p.shape[:2], 1)) < 0.7, p, fresh), side)
+            # A jolt frees a start that sits exactly on a kink.
+            starts = np.stack([best + 1e-3 * self.unit * rng.normal(size=best.shape), fresh])
+            flat = (np.broadcast_to(x, starts.shape).reshape(-1, self.n) for x in (p, starts, side))
+            found = np.hstack([best, *self._descend(*flat).reshape(starts.shape)])
+            turned = arranged(
+                found, *(np.tile(np.roll(x, p.shape[1] // 2, 1), (1, 3, 1)) for x in keys)
+            )
+            best = pick(
+                np.hstack([found, turned, arranged(found, *(np.tile(x, (1, 3, 1)) for x in keys))])
+            )
+        return best
+
+    def best_scores(self, w: np.ndarray) -> np.ndarray:
+        """Scores of least risk for (..., n) weights."""
+        flat = w.reshape(-1, 1, self.n)
+        parts = [flat[rows] for rows in check.row_chunks(len(flat), self.n**2, 2**20)]
+        return np.vstack([self._lowest(x, 0 * x, 3, None) for x in parts]).reshape(w.shape)
+
+    def regrets(
+        self, p: np.ndarray, chosen: np.ndarray, rounds: int = 2, hints: np.ndarray | None = None
+    ) -> Regrets:
+        """The least regret of scores with the `chosen` (F, n) labels first, for (F, R, n) `p`."""
+        side = np.broadcast_to(np.where(chosen, 1, -1)[:, None], p.shape)
+        both = self._lowest(np.hstack([p, p]), np.hstack([side, 0 * side]), rounds, hints)
+        return self.compared(p, *np.split(both, 2, axis=1))
+
+    def compared(self, p: np.ndarray, scores: np.ndarray, best: np.ndarray) -> Regrets:
+        """Both risks, with their rounding, and with what larger scores might still gain."""
+        risks, resolution = [], np.full(p.shape[:-1], 500 * self.noise)
+        for s in (scores, best):
+            risks.append(self.risk(p, s))
+            far = abs(s).max(-1) / self.unit
+            resolution = resolution + 1e-14 * abs(risks[-1]) + 2e-15 * far * self.scale
+            resolution += np.where(far > 300, 10 * (risks[-1] - self.risk(p, 2 * s)).clip(min=0), 0)
+        return Regrets(np.maximum(risks[0] - risks[1], 0), resolution, scores, best)
+
+
+@lru_cache(maxsize=32)
+def _remembered(loss: Loss, n: int) -> Surface:
+    return Surface(loss, n)
+
+
+def surface(loss: Loss, n: int) -> Surface:
+    """The loss's surface. A user's function is measured anew, since it may read changing state."""
+    return _remembered(loss, n) if loss.source else Surface(loss, n)

@@ -1,0 +1,125 @@
+"""For a paper of one's own: figures as PDF at the width of a column, and tables as LaTeX."""
+
+import copy
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import matplotlib
+import sympy
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from topklib import _checks as check
+from topklib import _files
+from topklib._files import PathLike
+from topklib.claims import CLAIMS, claims_table
+from topklib.losses import CATALOGUE
+from topklib.theory import LossAnalysis
+
+__all__ = ["catalogue_latex", "claims_latex", "save_pdf"]
+
+_POINTS = 7
+_PRINT: Any = {
+    "pdf.fonttype": 42,
+    "font.size": _POINTS,
+    "legend.fontsize": _POINTS,
+    "legend.frameon": False,
+}
+
+
+def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
+    """Write a figure `width` inches wide, with 7-point TrueType fonts that are embedded.
+
+    A copy is laid out anew, with its panels stacked, so that nothing is shrunk or cut off.
+    """
+    figure, width = copy.deepcopy(figure), check.number(width, "width", 1)
+    count = len(figure.axes)
+    columns = min(count, int(width // (1.6 if count > 4 else 3)) or 1)
+    rows, legends = -(-count // columns), list(figure.legends)
+    grid = figure.add_gridspec(rows, columns)
+    for i, axes in enumerate(figure.axes):
+        axes.set_subplotspec(grid[i])
+        axes.tick_params(labelsize=_POINTS, labelleft=True, labelbottom=True, length=2)
+    for line in figure.findobj(Line2D):
+        line.set(linewidth=line.get_linewidth() / 2, markersize=line.get_markersize() / 2)
+    for text in figure.findobj(Text):
+        text.set_fontsize(_POINTS)
+    with matplotlib.rc_context(_PRINT), _files.atomic(path) as temporary:
+        height = rows * min(2.1, 0.9 * width / columns)
+        for legend in legends + [x for axes in figure.axes if (x := axes.get_legend())]:
+            labels = [text.get_text() for text in legend.get_texts()]
+            handles: Any = legend.legend_handles
+            legend.remove()
+            if legend.axes:
+                legend.axes.legend(handles, labels)
+                continue
+            across = max(1, min(len(labels), int(width / (0.5 + 0.055 * max(map(len, labels))))))
+            figure.legend(handles, labels, loc="outside lower center", ncols=across)
+            height += 0.15 * -(-len(labels) // across)
+        figure.set_size_inches(width, height)
+        figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
+
+
+_MARKS = {"−": "-", "′": "{}'", "⁻¹": "{}^{-1}", "²": "{}^2", "<": "<", ">": ">"}
+_MARKS |= {"ᵢ": "{}_i", "ⱼ": "{}_j", "₁": "{}_1", "₂": "{}_2", "₅": "{}_5"}
+_MARKS |= {
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "≈": r"\approx ",
+    "√": r"\surd ",
+    "Σ": r"\sum ",
+    "ℓ": r"\ell ",
+}
+_MARKS |= {"ε": r"\varepsilon ", "λ": r"\lambda ", "Ψ": r"\Psi "}
+_MARKS |= {x: f"\\{unicodedata.name(x).split()[-1].lower()} " for x in "αβγκρφψ"}
+
+
+def _prose(text: str) -> str:
+    """Plain text with mathematical signs, as LaTeX."""
+    text = re.sub(r"[_&%#$]", r"\\\g<0>", text).replace("–", "--")
+    text = re.sub(r"\^(\w)", lambda match: f"${{}}^{{{_MARKS.get(match[1], match[1])}}}$", text)
+    text = re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", text)
+    return re.sub(r"(?<=[^\\])\$\$", "", text)
+
+
+def _tabular(columns: str, lines: Iterable[Iterable[str]]) -> str:
+    head, *body = (" & ".join(line) + r" \\" for line in lines)
+    parts = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+    return "\n".join([*parts, r"\end{tabular}", ""])
+
+
+def _statements(statements: list) -> str:
+    parts = [
+        (rf"$\varepsilon \ge {sympy.latex(least, fold_short_frac=True)}$" if least else "no bound")
+        + (f" ({_prose(case)})" if case else "")
+        for case, least in statements
+    ]
+    return r"\newline ".join(parts)
+
+
+def claims_latex(paper: str = "top-k") -> str:
+    """The computed verdicts as a `tabular` for `\\small` type and a full page. It needs amsmath."""
+    claims = {claim.name: claim for claim in CLAIMS if claim.paper == paper}
+    lines = [["Result", "Printed", "Verdict", "What is true"]]
+    for name, row in claims_table(paper).iterrows():
+        math = claims[name]._math
+        printed = _statements(math(True)) if math else _prose(row.printed)
+        proved = _statements(math(False)) if math else _prose(row.corrected)
+        lines.append([_prose(name), printed, row.verdict, proved])
+    return _tabular("".join(rf"p{{{x}\linewidth}}" for x in (0.13, 0.35, 0.08, 0.33)), lines)
+
+
+def catalogue_latex(analyses: Mapping[str, LossAnalysis] | None = None) -> str:
+    """The catalogue as a `tabular`, with the verdicts and rates of any `analyses` by loss name."""
+    lines = [["Loss", "Formula", "Source"] + ["Computed"] * bool(analyses)]
+    for name, loss in CATALOGUE.items():
+        lines.append([_prose(loss.title), f"${loss.formula}$", _prose(loss.source)])
+        if analyses:
+            found = analyses.get(name)
+            rate = f", $t^{{{found.rate:.1f}}}$" if found and found.rate else ""
+            lines[-1].append(found.verdict + rate if found else "")
+    widths = (0.17, 0.36, 0.21, 0.15) if analyses else (0.2, 0.45, 0.26)
+    return _tabular("".join(rf"p{{{x}\linewidth}}" for x in widths), lines)
