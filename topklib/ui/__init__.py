@@ -10,6 +10,7 @@ from topklib.ui.experiment_plots import (
 from topklib.ui.explorer import bayes_selector_panel, explore
 from topklib.ui.panel import Panel
 from topklib.ui.paper import catalogue_latex, claims_latex, save_pdf
+from topklib.ui.proof_panel import plot_jensen, proof_panel
 from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation
 from topklib.ui.theory_panels import (
     bounds_panel,
@@ -41,6 +42,7 @@ __all__ = [
     "plot_curves",
     "plot_evaluation",
     "plot_explanation",
+    "plot_jensen",
     "plot_learned_scores",
     "plot_loss_comparison",
     "plot_losses",
@@ -48,5 +50,6 @@ __all__ = [
     "plot_reductions",
     "plot_selector_losses",
     "precision_recall_panel",
+    "proof_panel",
     "save_pdf",
 ]

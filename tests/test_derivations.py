@@ -1,0 +1,175 @@
+"""The derivations agree with `theory`, fail when it changes, and find the step that breaks."""
+
+import re
+
+import numpy as np
+import pytest
+import sympy
+
+from tests.conftest import ROOT
+from topklib import LOSSES, derivations, theory, ui
+from topklib.derivations import _corrected, _paper, _steps
+from topklib.theory._records import RECORDS
+
+PROOFS = {
+    "printed": derivations.paper_proof,
+    "proved": derivations.corrected_proof,
+    "selector_proved": derivations.selector_proof,
+}
+P = [0.5, 0.4, 0.1]
+MORE = sympy.Rational(101, 100)
+
+
+def change(monkeypatch, name, field, new):
+    """Pass one formula of the loss's record through `new`."""
+    formula = getattr(RECORDS[name], field)
+    changed = {field: lambda *args, **params: new(formula(*args, **params), *args)}
+    monkeypatch.setitem(RECORDS, name, RECORDS[name]._replace(**changed))
+
+
+def larger(value, *args):
+    if isinstance(value, tuple):
+        return value[0], value[1] * 1.01
+    return value * (MORE if isinstance(value, sympy.Basic) else 1.01)
+
+
+@pytest.mark.parametrize("field", PROOFS)
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_changed_constant_fails_the_derivation(name, field, monkeypatch):
+    PROOFS[field](name)
+    change(monkeypatch, name, field, larger)
+    with pytest.raises(AssertionError, match="is the library's bound"):
+        PROOFS[field](name)
+
+
+@pytest.mark.parametrize("name", ["mae", "hinge", "rho_margin"])
+def test_a_bound_for_an_uncalibrated_loss_fails_the_derivation(name, monkeypatch):
+    change(monkeypatch, name, "proved", lambda value, t, k, *_: value if k == 1 else t**9)
+    with pytest.raises(AssertionError, match="is the library's bound"):
+        derivations.corrected_proof(name)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_changed_best_risk_fails_the_derivation(name, monkeypatch):
+    change(monkeypatch, name, "risk", larger)
+    with pytest.raises(AssertionError, match="is the best risk"):
+        derivations.corrected_proof(name)
+
+
+def test_a_false_step_by_hand_is_noticed(monkeypatch):
+    steps, result, chain = _corrected._averaging("squared_hinge", False)
+    wrong = _corrected._Argument(steps, result, lambda *args: [2 * x for x in chain(*args)])
+    monkeypatch.setattr(_corrected, "_averaging", lambda *_: wrong)
+    with pytest.raises(AssertionError, match="at most the line before"):
+        derivations.corrected_proof("squared_hinge")
+    with pytest.raises(AssertionError, match="fourth derivative"):
+        _paper._without_later_terms(sympy.log(1 + _paper.gap**2))
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [("gce", {"alpha": 0.3}), ("gce", {"alpha": 0.5}), ("rho_margin", {"rho": 2.5})],
+)
+def test_other_parameters(name, params):
+    proved = [proof(name, **params).result for proof in PROOFS.values()][1]
+    at = {"t": 0.5, "kappa": 2, "r": 1 / (1 - params.get("alpha", 0))}
+    value = proved.subs({x: at[x.name] for x in proved.free_symbols})
+    assert float(value) == pytest.approx(theory.psi(0.5, name, 2, 4, **params))
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_no_line_fails_at_k_1(name):
+    rng = np.random.default_rng(1)
+    inputs = [
+        (rng.dirichlet(np.full(n, spread)), rng.normal(size=n) * scale)
+        for n in (2, 3, 6)
+        for spread in (0.05, 1)
+        for scale in (0.01, 1, 30)
+        for _ in range(4)
+    ]
+    edges = [[1, 0, 0], [0.5, 0.5, 0], [0.4, 0.3, 0.3], [1 - 1e-15, 1e-15, 0]]
+    ties = [[0, 0, 0], [-1, 1, 1], [-1, -1, 2], [-800, 0, 800], [5, 5 + 1e-12, -9]]
+    inputs += [(p, h) for p in edges for h in ties]
+    traces = [derivations.trace_proof(p, h, name, k=1) for p, h in inputs]
+    assert sum(bool(trace.values) for trace in traces) > 50
+    assert all(trace.failure is None and trace.theorem_holds for trace in traces)
+    assert not any(np.isnan(chain).any() for trace in traces for chain in trace.values.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "softmax", "claimed"),
+    [
+        ("logistic", [0.05, 0.76, 0.19], 0.4 * np.log(1.6) + 0.1 * np.log(0.4)),
+        ("sum_exp", [0.1, 0.6, 0.3], 0.1),
+    ],
+)
+def test_a_true_theorem_has_a_false_line(name, softmax, claimed):
+    trace = derivations.trace_proof(P, np.log(softmax), name, k=2)
+    assert trace.failure == (2, 2) and trace.theorem_holds
+    assert trace.values[2][1] == pytest.approx(0, abs=1e-20)
+    assert trace.values[2][3] == pytest.approx(claimed)
+
+
+@pytest.mark.parametrize("name", list(LOSSES)[2:])
+def test_a_false_theorem_fails_at_the_level_of_the_scores(name):
+    p, tied = [1 - 1e-4, 1e-4, 0], [1 - 1e-4, 5e-5, 5e-5]
+    given = {"mae": [10, 0, 1], "hinge": [2.03, -1.02, -1.01], "rho_margin": [2.3, -1.2, -1.1]}
+    where = (P, given[name]) if name in given else (p, theory.best_scores(tied, name))
+    trace = derivations.trace_proof(*where, name, k=2)
+    assert trace.failure == (3, 2) and not trace.theorem_holds
+
+
+def test_a_broken_theorem_always_has_a_broken_line():
+    rng, broken = np.random.default_rng(2), 0
+    for name in LOSSES:
+        for _ in range(25):
+            p = rng.dirichlet(np.ones(4))
+            h = np.maximum(theory.best_scores(p, name), -9) + rng.normal(size=4) / 10
+            trace = derivations.trace_proof(p, h, name, k=int(rng.integers(2, 4)))
+            assert trace.failure[0] in (2, 3) if trace.failure else trace.theorem_holds
+            broken += not trace.theorem_holds
+    assert broken > 10
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="one row of finite scores"):
+        derivations.trace_proof(P, [0, 1, -np.inf], "mae")
+    with pytest.raises(ValueError, match="does not sum to 1"):
+        ui.proof_panel(p=[1, 2, 3])
+    with pytest.raises(ValueError, match="piecewise linear"):
+        derivations.best_risk_proof("hinge")
+    with pytest.raises(ValueError, match="loss"):
+        derivations.paper_proof("focal")
+
+
+def test_steps_by_hand_link_to_their_proofs():
+    headings = re.findall(r"^#+ (.*)", (ROOT / "docs" / "proofs.md").read_text("utf-8"), re.M)
+    anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+    for name in LOSSES:
+        for proof in PROOFS.values():
+            links = set(re.findall(r"proofs\.md#(.*?)\)", proof(name)._repr_markdown_()))
+            assert links and links <= anchors
+
+
+def test_formulas_are_written_as_a_reader_would():
+    a, b = sympy.symbols("a b", positive=True)
+    assert _steps.tex(1 - sympy.sqrt(1 - a**2)) == r"1 - \sqrt{1 - a^{2}}"
+    assert _steps.tex(-sympy.Max(0, b - 1) * (a - b)) == r"\left(b - a\right) \left(b - 1\right)_+"
+
+
+def test_the_panel_follows_its_sliders():
+    panel = ui.proof_panel("mae")
+    assert panel.values["failure"] == (3, 2) and "softmax is at least 1/n" in panel._text.value
+    picture = panel._picture.value
+    assert panel.set(k=1)["failure"] is None and panel._picture.value != picture
+    moved = panel.set(k=2, loss="logistic", h_1=-1.3, h_2=1.4)
+    assert moved["failure"] == (2, 2) and "which is true here" in panel._text.value
+    assert panel.set(p_1=0, p_2=0, p_3=0)["values"] == {}
+    panel.close()
+
+
+def test_jensens_picture_marks_the_mean():
+    p = [[0.5, 0.4, 0.1], [0.2, 0.3, 0.5]]
+    (axes,) = ui.plot_jensen(p, [[0, 0, 0]] * 2, "sum_exp", k=2).axes
+    eps = [3 - np.sqrt(row).sum() ** 2 for row in p]
+    assert axes.lines[-1].get_xydata()[0] == pytest.approx([0.2, np.mean(eps)])

@@ -1,0 +1,16 @@
+"""Proofs that run: sympy derives each bound from the loss, and compares it with `theory`."""
+
+from topklib.derivations._corrected import corrected_proof
+from topklib.derivations._lagrange import best_risk_proof
+from topklib.derivations._paper import ProofTrace, paper_proof, selector_proof, trace_proof
+from topklib.derivations._steps import Derivation
+
+__all__ = [
+    "Derivation",
+    "ProofTrace",
+    "best_risk_proof",
+    "corrected_proof",
+    "paper_proof",
+    "selector_proof",
+    "trace_proof",
+]

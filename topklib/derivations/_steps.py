@@ -1,0 +1,111 @@
+"""A derivation as a table of steps, and the checks that make it fail when it is wrong."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+from scipy.special import softmax
+from sympy.printing.latex import LatexPrinter
+
+from topklib.derivations._symbols import alpha, r, rho, t
+from topklib.losses import Loss
+
+AT_LEAST = r"\varepsilon \ge"
+
+
+class Step(NamedTuple):
+    """`left` is TeX. `proof` is the section of docs/proofs.md for what sympy cannot do."""
+
+    reason: str
+    left: str
+    right: sympy.Expr
+    proof: str = ""
+
+
+class _Printer(LatexPrinter):
+    """Writes 1 − t for −t + 1, b − a for −(a − b), 1 / n^α for n^−α, and (x)₊ for max(0, x)."""
+
+    def _as_ordered_terms(self, expr: sympy.Expr, order: Any = None) -> list[sympy.Expr]:
+        terms = expr.as_ordered_terms()
+        return sorted(terms, key=lambda x: (x.could_extract_minus_sign(), not x.is_Number))
+
+    def _print_Mul(self, expr: sympy.Mul) -> str:
+        number, factors = expr.as_coeff_mul()
+        if number < 0 and (sums := [x for x in factors if x.is_Add or (1 / x).is_Add]):
+            turned = sums[0]
+            flipped = -turned if turned.is_Add else 1 / -turned.base
+            expr = -number * sympy.Mul(*(flipped if x is turned else x for x in factors))
+        top, bottom = sympy.fraction(expr)
+        if bottom.has(alpha, r) and not top.could_extract_minus_sign():
+            return rf"\frac{{{self._print(top)}}}{{{self._print(bottom)}}}"
+        return self._print(expr) if expr.is_Add else super()._print_Mul(expr)
+
+    def _print_Max(self, expr: sympy.Max, exp: str | None = None) -> str:
+        positive_part = rf"\left({self._print(expr.args[1])}\right)_+"
+        return positive_part if exp is None else f"{positive_part}^{{{exp}}}"
+
+
+def tex(expression: sympy.Expr) -> str:
+    return _Printer({"ln_notation": True}).doprint(expression)
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A checked formula, and the steps to it. A notebook shows them as a typeset table."""
+
+    title: str
+    result: sympy.Expr
+    _steps: tuple[Step, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.title}: {self.result}"
+
+    def _repr_markdown_(self) -> str:
+        rows = [f"| {self.title} | | Done by |", "|:--|:--|:--|"]
+        for reason, left, right, proof in self._steps:
+            by = f"[hand](../docs/proofs.md#{proof}), checked numerically" if proof else "sympy"
+            rows.append(rf"| {reason} | $\displaystyle {left} {tex(right)}$ | {by} |")
+        return "\n".join(rows)
+
+
+def require(holds: Any, claim: str) -> None:
+    if not holds:
+        raise AssertionError(f"the derivation fails: it is not true that {claim}")
+
+
+def constants(loss: Loss) -> dict[sympy.Symbol, sympy.Expr]:
+    """Exact values for α, r and ρ."""
+    given = {"alpha": 0, "rho": 1} | loss.params
+    a, margin = (sympy.Rational(str(given[name])) for name in ("alpha", "rho"))
+    return {alpha: a, r: 1 / (1 - a), rho: margin}
+
+
+def require_equal(
+    derived: sympy.Expr, library: Callable[[Any], Any], loss: Loss, sizes: dict[Any, int]
+) -> None:
+    """Compare a function of t with the library's: its formula to 30 digits, and its floats."""
+    ours, formula = derived.subs(constants(loss) | sizes), library(t)
+    for point in (sympy.Rational(1, 50), sympy.Rational(3, 7), sympy.Rational(9, 10)):
+        value, stated = (sympy.sympify(each).subs(t, point).evalf(40) for each in (ours, formula))
+        require(
+            abs(value - stated) <= 1e-30 * abs(value)
+            and abs(value - library(float(point))) <= 1e-9 * abs(value),
+            f"{ours} is the library's bound {formula} for the {loss.title} loss, at t = {point}",
+        )
+
+
+def require_descending(chains: Iterable[Sequence[Any]], title: str) -> None:
+    """Check a chain of inequalities on numbers."""
+    values = np.array(list(chains), dtype=float)
+    holds = values[:, 1:] <= values[:, :-1] * (1 + 1e-9) + 1e-12
+    require(holds.all(), f"each line of '{title}' is at most the line before it")
+
+
+def examples(size: int, count: int = 200) -> tuple[np.ndarray, np.ndarray]:
+    """Seeded distributions, from flat to nearly one-hot, and others near them."""
+    rng = np.random.default_rng(size)
+    logits = rng.normal(size=(count, size)) * rng.uniform(0, 3, (count, 1))
+    noise = rng.normal(size=(count, size)) * rng.uniform(0, 2, (count, 1))
+    return softmax(logits, axis=1), softmax(logits + noise, axis=1)
