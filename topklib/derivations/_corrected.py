@@ -148,12 +148,12 @@ def _averaging(name: str, steep: bool) -> _Argument:
     result = -slope * kappa * least.subs(d, t / (2 * kappa))
     if name == "gce":
         result = with_r(sympy.factor_terms(sympy.expand_power_base(result)))
-    kept = "" if steep else ", and the first term in $d$"
+    kept = "" if steep else " Keep the first term in $d$."
     steps = [
         *lagrange,
-        Step("A pair $\\bar w \\pm d$ adds this more to $N$ than its average.", "D =", change),
-        Step(f"Take the worst $N$, which is ${tex(extreme)}$.", "R' =", slope, section),
-        Step(f"Take the worst $\\bar w$, ${tex(worst)}${kept}.", "D_0 =", least, section),
+        Step("Splitting $\\bar w$ into $\\bar w \\pm d$ adds $D$ to $N$.", "D =", change),
+        Step(f"At worst, $N = {tex(extreme)}$.", "R' =", slope, section),
+        Step(f"At worst, $\\bar w = {tex(worst)}$.{kept}", "D_0 =", least, section),
         Step(
             "At worst, $\\kappa$ pairs have $d = t/(2\\kappa)$.",
             r"\varepsilon \ge -\kappa R' D_0 =",
@@ -202,6 +202,7 @@ def _no_bound(loss: Loss) -> _Argument:
             "The last two are in the wrong order.",
             "h =" if loss.constrained else "s =",
             sympy.Tuple(*x),
+            section,
         ),
         Step("The best risk is at $\\delta = 0$.", "R =", best, section),
         Step("What these scores lose.", r"\varepsilon =", eps),

@@ -59,7 +59,7 @@ def _best_mu(loss: Loss) -> sympy.Expr:
         require(sympy.simplify(_in_sum_and_gap(loss, rise)).is_positive, "the risk rises with μ")
         return sympy.solve(x_a + mu - _edge(loss), mu)[0]
     if loss.constrained:
-        return sympy.solve(rise, mu)[-1]
+        return sympy.factor(sympy.solve(rise, mu)[-1])
     # These slopes are powers, so they balance at one ratio of the two new softmax values.
     odds = sympy.Dummy(positive=True)
     best = solve_power(w_a * _slope(loss, odds), w_b * _slope(loss, 1), odds)
@@ -102,7 +102,9 @@ def pair(name: str) -> Pair:
     levelled = tidy(ordered.subs(level))
     steps = (
         Step("The gain is largest at this $\\mu$.", r"\varepsilon \ge g(\mu^*), \ \mu^* =", best),
-        Step(first, AT_LEAST, ordered, ONE_CHOICE),
-        Step(second, AT_LEAST, levelled, ONE_CHOICE),
+        Step(first, AT_LEAST, ordered, ONE_CHOICE if order else ""),
+        Step(second, AT_LEAST, levelled, ONE_CHOICE)
+        if levelled != ordered
+        else Step("No score is left in it.", AT_LEAST, levelled),
     )
     return Pair(steps, (at_best, ordered, levelled), _in_sum_and_gap(loss, levelled))

@@ -45,10 +45,12 @@ def _without_later_terms(gain: sympy.Expr) -> sympy.Expr:
 @cache
 def worst_weights(name: str) -> Step:
     """The bound of one pair, in terms of Δ alone."""
+    if not pair(name).gain.has(S):
+        return Step("Only the gap $\\Delta$ is left in it.", AT_LEAST, pair(name).gain)
     if not LOSSES[name].constrained:
-        reason = "It is least at $S = w_a + w_b = 1$."
+        reason = "It is least at $w_a + w_b = 1$."
         return Step(reason, AT_LEAST, pair(name).gain.subs(S, 1), ONE_CHOICE)
-    reason = "Keep the first term in $\\Delta$, with $S = w_a + w_b \\le 2$."
+    reason = "Keep the first term in $\\Delta$; $w_a + w_b \\le 2$."
     return Step(reason, AT_LEAST, _without_later_terms(pair(name).gain).subs(S, 2))
 
 

@@ -24,6 +24,10 @@ class Step(NamedTuple):
     proof: str = ""
 
 
+def _is_difference(x: sympy.Expr) -> bool:
+    return x.is_Add and any(each.could_extract_minus_sign() for each in x.args)
+
+
 class _Printer(LatexPrinter):
     """Writes 1 − t for −t + 1, b − a for −(a − b), 1 / n^α for n^−α, and (x)₊ for max(0, x)."""
 
@@ -33,12 +37,13 @@ class _Printer(LatexPrinter):
 
     def _print_Mul(self, expr: sympy.Mul) -> str:
         number, factors = expr.as_coeff_mul()
-        if number < 0 and (sums := [x for x in factors if x.is_Add or (1 / x).is_Add]):
-            turned = sums[0]
+        differences = [x for x in factors if _is_difference(x) or _is_difference(1 / x)]
+        if number < 0 and differences:
+            turned = differences[0]
             flipped = -turned if turned.is_Add else 1 / -turned.base
             expr = -number * sympy.Mul(*(flipped if x is turned else x for x in factors))
         top, bottom = sympy.fraction(expr)
-        if bottom.has(alpha, r) and not top.could_extract_minus_sign():
+        if bottom.has(alpha, r) and expr.as_coeff_mul()[0] > 0:
             return rf"\frac{{{self._print(top)}}}{{{self._print(bottom)}}}"
         return self._print(expr) if expr.is_Add else super()._print_Mul(expr)
 

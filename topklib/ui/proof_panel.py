@@ -39,7 +39,7 @@ def _verdict(trace: ProofTrace, loss: str) -> list[str]:
         }
         chain = f"Line ({line}) fails in {_PLACES[place][0]}: it assumes that {assumed[line]}."
     else:
-        chain = "Every line holds." if trace.values else "Each place has the right label."
+        chain = "Every line holds." if trace.values else "No place has a mistake to repair."
     claim = f"For t = {trace.t:.3g} the theorem claims ε ≥ {trace.printed:.3g}"
     return [chain, f"{claim}, which is {'true' if trace.theorem_holds else 'false'} here."]
 
