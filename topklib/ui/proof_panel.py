@@ -101,7 +101,8 @@ def proof_panel(
         wrong.set_data([], [])
         if trace.failure:
             line, place = trace.failure
-            wrong.set_data(paths[place].get_xydata()[line - 1 : line + 1].T)
+            step = [line - 1, line]
+            wrong.set_data(np.clip(trace.values[place], *_LIMITS)[step], step)
         shown = f"p = ({', '.join(f'{x:.2f}' for x in p)}). "
         chain, claim = _verdict(trace, loss)
         return vars(trace), [shown + chain, claim]
