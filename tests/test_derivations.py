@@ -17,6 +17,8 @@ PROOFS = {
     "selector_proved": derivations.selector_proof,
 }
 P = [0.5, 0.4, 0.1]
+HEADINGS = re.findall(r"^#+ (.*)", (ROOT / "docs" / "proofs.md").read_text("utf-8"), re.M)
+ANCHORS = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in HEADINGS}
 MORE = sympy.Rational(101, 100)
 
 
@@ -36,10 +38,22 @@ def larger(value, *args):
 @pytest.mark.parametrize("field", PROOFS)
 @pytest.mark.parametrize("name", LOSSES)
 def test_a_changed_constant_fails_the_derivation(name, field, monkeypatch):
-    PROOFS[field](name)
+    links = set(re.findall(r"proofs\.md#(.*?)\)", PROOFS[field](name)._repr_markdown_()))
+    assert links and links <= ANCHORS  # each step by hand leads to its proof
     change(monkeypatch, name, field, larger)
     with pytest.raises(AssertionError, match="is the library's bound"):
         PROOFS[field](name)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_the_results_are_the_librarys_formulas_in_symbols(name):
+    t, k, n, m, alpha, r = sympy.symbols("t k n m alpha r", positive=True)
+    params = {"alpha": alpha} if name == "gce" else {}
+    printed = _paper._last_steps(name)[-1].right.subs({_paper.gap: t / k, r: 1 / (1 - alpha)})
+    selector = _paper._selector_steps(name)[-1].right.subs({_paper.gap: t, n: m})
+    difference = sympy.factor_terms(printed - theory.psi(t, name, k, n, printed=True, **params))
+    assert sympy.simplify(sympy.expand_power_base(difference)) == 0
+    assert sympy.simplify(selector - theory.selector_psi(t, name, m, **params)) == 0
 
 
 @pytest.mark.parametrize("name", ["mae", "hinge", "rho_margin"])
@@ -140,15 +154,6 @@ def test_bad_input_is_named():
         derivations.best_risk_proof("hinge")
     with pytest.raises(ValueError, match="loss"):
         derivations.paper_proof("focal")
-
-
-def test_steps_by_hand_link_to_their_proofs():
-    headings = re.findall(r"^#+ (.*)", (ROOT / "docs" / "proofs.md").read_text("utf-8"), re.M)
-    anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
-    for name in LOSSES:
-        for proof in PROOFS.values():
-            links = set(re.findall(r"proofs\.md#(.*?)\)", proof(name)._repr_markdown_()))
-            assert links and links <= anchors
 
 
 def test_formulas_are_written_as_a_reader_would():

@@ -181,7 +181,7 @@ def _no_bound(loss: Loss) -> _Argument:
     else:
         x = [1 - 3 * delta, delta, 2 * delta]
     weights = [1 - each if loss.constrained else each for each in p]
-    risk = sum(each * sym.term(loss, position) for each, position in zip(weights, x))
+    risk = sympy.Add(*(each * sym.term(loss, position) for each, position in zip(weights, x)))
     # For δ < 1/2 every score stays on its piece of the loss.
     risk = risk.replace(
         lambda part: isinstance(part, sympy.Max | sympy.Min),

@@ -68,7 +68,7 @@ def proof_panel(
             value, min=-reach, max=reach, step=0.1, description=f"score of {j}"
         )
     figure, (table, chart) = style.panels(2, height=3.1, sharey=True, width_ratios=(2, 3))
-    rows = np.arange(len(_LINES))
+    rows = range(len(_LINES))
     table.set(xlim=(0.5, 2.5), ylim=(rows[-1] + 0.5, -0.5), yticks=rows, yticklabels=_LINES)
     table.set_xticks(list(_PLACES), [name for name, _, _ in _PLACES.values()])
     table.tick_params(length=0, labeltop=True, labelbottom=False)
