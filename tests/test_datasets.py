@@ -127,7 +127,7 @@ def test_a_bad_npz(tmp_path, change, message):
 
 
 def test_an_unknown_name_lists_the_embedded_sets():
-    with pytest.raises(FileNotFoundError, match="letter and yeast"):
+    with pytest.raises(FileNotFoundError, match="letter, banking77, yeast"):
         tk.load_dataset("cifar100")
 
 
@@ -235,3 +235,17 @@ def test_many_categories_need_little_memory(tmp_path):
     finally:
         tracemalloc.stop()
     assert np.argwhere(data.x_train).tolist() == [[0, 0], [0, 50_000], [1, 1]] and peak < 2**28
+
+
+def test_banking77_is_text_with_features_made_from_it():
+    data = tk.load_dataset("banking77")
+    assert (data.x_train.shape, data.x_test.shape) == ((10003, 384), (3080, 384))
+    assert len(data.classes) == 77 and len(data.text_train) == 10003
+    assert data.text_test[0] == "How do I locate my card?"
+    assert data.classes[data.y_test[0]] == "card_arrival"
+    nearest = (data.x_test[::10] @ data.x_train.T).argmax(1)
+    assert np.mean(data.y_train[nearest] == data.y_test[::10]) > 0.7
+    data.x_train[:] = 0
+    assert (
+        tk.load_dataset("banking77").x_train.any() and tk.load_dataset("letter").text_test is None
+    )

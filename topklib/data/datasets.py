@@ -1,7 +1,7 @@
-"""Data sets: the two that are embedded, and users' own."""
+"""Data sets: the three that are embedded, and users' own."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,19 +11,22 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib.data import _multilabel_files, _precision
+from topklib.data import _banking77, _multilabel_files, _precision
 from topklib.multilabel._labels import label_matrix
 
 __all__ = ["Dataset", "load_dataset"]
 
-_EMBEDDED = ("letter", "yeast")
+_EMBEDDED = {"letter": "letter.npz", "banking77": "banking77-train.csv", "yeast": "yeast.npz"}
 _PARTS = ("x_train", "y_train", "x_test", "y_test")
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Features and labels in two parts. Labels are (N,) column numbers, or (N, L) of 0 and 1."""
+    """Features and labels in two parts. Labels are (N,) column numbers, or (N, L) of 0 and 1.
+
+    Where the features were made from sentences, `text_train` and `text_test` hold those.
+    """
 
     name: str
     x_train: Array
@@ -31,6 +34,8 @@ class Dataset:
     x_test: Array
     y_test: Array
     classes: np.ndarray
+    text_train: np.ndarray | None = None
+    text_test: np.ndarray | None = None
 
     @property
     def multilabel(self) -> bool:
@@ -40,10 +45,10 @@ class Dataset:
 
 def _locate(source: PathLike) -> Path:
     if str(source).lower() in _EMBEDDED:
-        return Path(__file__).with_name(f"{str(source).lower()}.npz")
+        return Path(__file__).with_name(_EMBEDDED[str(source).lower()])
     if not Path(source).suffix and not Path(source).expanduser().exists():
         raise FileNotFoundError(
-            f"{source}: no such file, and the embedded data sets are {' and '.join(_EMBEDDED)}; "
+            f"{source}: no such file, and the embedded data sets are {', '.join(_EMBEDDED)}; "
             "`topklib features` makes a data set from images"
         )
     return _files.existing(source)
@@ -62,7 +67,7 @@ def _fingerprint(source: PathLike) -> str:
 
 
 def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) -> Dataset:
-    """Read "letter", "yeast", an .npz file, or a multilabel set in Mulan's ARFF or svmlight text.
+    """Read "letter", "banking77", "yeast", an .npz file, or a multilabel set as ARFF or svmlight.
 
     For a text file with "train" in its name, the file with "test" in that place holds the test
     rows. If there is none, a fixed random 30% of the rows do. `encoding` names the encoding of a
@@ -71,6 +76,10 @@ def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) ->
     >>> load_dataset("letter").x_train.shape
     (16000, 16)
     """
+    if str(source).lower() == "banking77":
+        arrays = {key: array.copy() for key, array in _banking77.arrays().items()}
+        data = _checked("banking77", arrays)
+        return replace(data, text_train=arrays["text_train"], text_test=arrays["text_test"])
     path = _locate(source)
     if path.suffix.lower() == ".npz":
         name = path.stem
