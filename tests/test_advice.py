@@ -71,6 +71,18 @@ def test_adaptive_sets_are_recommended_where_they_are_clearly_shorter():
     assert "Use AdaptiveTopK" in result.recommendation and "second model" in result.recommendation
 
 
+def test_a_lead_within_the_noise_is_no_reason_for_a_harder_method():
+    results = dict.fromkeys(["threshold", "APS", "AdaptiveTopK"], tk.evaluate_sets([[1, 1]], [0]))
+    reference, noise = np.full(201, 4.0), np.r_[0, np.linspace(-1, 1, 200)]
+    for aps, ours, choice in (
+        (3.8 + noise, 3.7 + noise, "threshold"),
+        (3.8 + noise / 10, 3.79 + noise / 10, "APS"),
+        (3.8 + noise / 10, 3.6 + noise / 10, "AdaptiveTopK"),
+    ):
+        sizes = {"threshold": reference, "APS": aps, "AdaptiveTopK": ours}
+        assert tk.sets._advice.shortest_method(sizes, results) == choice
+
+
 def test_doubts_stand_out():
     scores, labels = calibrated(3000)
     guessing = tk.compare_sets(scores, (labels + 1) % 10)

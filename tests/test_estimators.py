@@ -166,6 +166,7 @@ def test_misread_scores_get_one_warning(call):
     for given, words in (
         ((scores, (labels + 1) % 10), "chance"),
         ((-scores, labels), "chance"),
+        ((scores, labels[::-1]), "chance"),
         ((scipy.special.softmax(scores, 1), labels), "probabilities=True"),
     ):
         (message,) = said(call, *given)

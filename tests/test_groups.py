@@ -110,6 +110,12 @@ def test_the_grouped_quantile_by_hand():
     # Four groups need (4 + 1) · 0.6 = 3 of their weight, and 3/4 of the rows.
     assert _grouped_threshold(levels, 0.6, np.array([0, 0, 0, 0, 0, 0, 1, 2, 3])) == 8
     assert _grouped_threshold(levels[:8], 0.6, np.array([0, 1, 2, 2, 2, 3, 3, 3])) == 6
+    # Nine groups are just enough for 90%, and need 9 of their weight for 85%, whatever their size.
+    for coverage in (0.85, 0.9):
+        assert _grouped_threshold(levels.repeat(4), coverage, np.arange(9).repeat(4)) == 9
+    # The easy half of the groups has most of the rows, and that buys nothing.
+    unequal = np.arange(9).repeat([5, 5, 5, 5, 5, 1, 1, 1, 1])
+    assert _grouped_threshold(levels[unequal], 0.7, unequal) == 7
     huge = np.r_[np.arange(200), np.full(500, 200)]
     assert _grouped_threshold(huge.astype(float), 0.5, huge) == 100
     with pytest.warns(UserWarning, match="at least 9 .* 8 when a group"):
@@ -155,6 +161,8 @@ def test_rows_that_are_equal_by_chance_are_not_merged():
     logits, labels = calibrated(3000, 2)
     assert found(scipy.special.softmax(logits, 1).round(2), labels) == 3000
     rng = np.random.default_rng(0)
+    sure = np.eye(10)[rng.integers(10, size=3000)]
+    assert found(sure, sure.argmax(1)) == 3000
     leaves = scipy.special.softmax(calibrated(40)[0], 1)[rng.integers(40, size=3000)]
     assert found(leaves, (np.log(leaves) + rng.gumbel(size=leaves.shape)).argmax(1)) == 3000
     scores, labels = calibrated(3000)

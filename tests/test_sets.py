@@ -12,6 +12,8 @@ import topklib as tk
 from tests.conftest import calibrated
 from tests.given import Given
 from topklib import sets
+from topklib.sets._estimates import likelier
+from topklib.sets._nested import Rows, entry_rates
 from topklib.sets.evaluation import _half_width
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
@@ -141,6 +143,32 @@ def test_adaptive_repairs_misleading_scores_and_leaves_good_ones():
     assert repaired.predict_k(erratic).mean() < 0.8 * threshold.predict_k(erratic).mean()
 
 
+def test_the_estimate_finds_the_probabilities_behind_timid_scores():
+    scores, labels = calibrated(3000)
+    model = tk.AdaptiveTopK().fit(scores / 4, labels)
+    assert np.allclose(model.predict_proba(scores / 4), scipy.special.softmax(scores, 1), atol=0.2)
+    assert tk.AdaptiveTopK().fit(scores.round() / 4, labels).temperature_ == pytest.approx(
+        0.25, rel=0.2
+    )
+
+
+def test_an_estimate_is_likelier_only_beyond_two_standard_errors():
+    rows = Rows.checked(np.tile([1.0, 0], (100, 1)), False, None, np.zeros(100))
+    old, noise = torch.zeros(100, 2), torch.tensor([1.0, -1]).repeat(50)[:, None]
+    assert [likelier(old + noise + gain, old, rows) for gain in (0.15, 0.25)] == [False, True]
+
+
+def test_a_poor_step_is_pooled_with_the_next_by_width():
+    assert entry_rates(np.array([[1.0, 9, 1]]), np.array([1.0, 3, 2])).tolist() == [[2.5, 2.5, 0.5]]
+
+
+def test_a_threshold_can_cut_a_tie_between_rows():
+    scores = np.tile([0.6, 0.4] + [0] * 8, (1000, 1))
+    scores = np.random.default_rng(0).permuted(scores, axis=1)
+    model = sets.Threshold(mean_size=1.5, probabilities=True).fit(scores, scores.argmax(1))
+    assert model.predict_k(scores).mean() == pytest.approx(1.5, abs=0.03)
+
+
 def test_adaptive_uses_features_only_if_they_help():
     (scores, labels), rng = calibrated(3500), np.random.default_rng(1)
     noise = rng.normal(size=(3500, 10))
@@ -190,6 +218,14 @@ def test_a_selector_whose_sizes_are_too_small_for_the_coverage_says_so():
         with pytest.warns(UserWarning, match="add a larger k"):
             model = tk.CardinalitySelector(ks, coverage=0.95, epochs=2).fit(scores, labels)
         assert covered(model, *calibrated(4000, seed=1)) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:top-1 sets")
+def test_the_rows_that_get_all_labels_are_the_least_sure():
+    scores, labels = calibrated(1000)
+    sizes = tk.CardinalitySelector([1], coverage=0.9).fit(scores, labels).predict_k(scores)
+    top = scipy.special.softmax(scores, 1).max(1)
+    assert top[sizes == 10].max() < top[sizes == 1].min() + 1e-5
 
 
 def test_a_grid_of_selectors_is_nearly_bayes():

@@ -37,6 +37,9 @@ class CardinalitySelector(SetPredictor):
     `epochs=None` makes about 4,000 steps. The fitted K is `ks_`.
     """
 
+    unsure_first_ = False
+    """With one k, whether the least sure rows get all labels first. Files without it say no."""
+
     def __init__(
         self,
         ks: Sequence[int] | None = None,
@@ -72,7 +75,7 @@ class CardinalitySelector(SetPredictor):
     def _fit(self, rows: Rows) -> None:
         self.ks_ = _choices(self.ks, self.n_classes_)
         self.n_features_ = 0 if rows.features is None else rows.features.shape[1]
-        self.calibrated_ = self.coverage is not None
+        self.calibrated_, self.unsure_first_ = self.coverage is not None, True
         if self.coverage is None:
             self._train(rows)
             return
@@ -118,7 +121,8 @@ class CardinalitySelector(SetPredictor):
         outputs = _network.forward(self.weights_, _network.inputs(rows)).softmax(1).numpy()
         rates = entry_rates(np.diff(outputs), np.diff(np.log(self.ks_)))
         steps = np.arctan(-rates)
-        hardness = steps[:, -1] if steps.size else -rows.log_probabilities().max(1)
+        sign = 1 if self.unsure_first_ else -1
+        hardness = steps[:, -1] if steps.size else sign * rows.log_probabilities().max(1)
         levels = np.column_stack([np.full(len(steps), -math.inf), steps, _BEYOND_K + hardness])
         levels = break_ties(levels, rows.uniform(self.seed))
         return levels[:, np.searchsorted(self.ks_, np.arange(1, self.n_classes_ + 1))]
