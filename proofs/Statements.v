@@ -108,8 +108,8 @@ Theorem corrected_5 n k : (1 <= k < n)%nat ->
 Proof. exact (Logistic.logistic_bound n k). Qed.
 
 Theorem theorem_5_without_k n k : (1 <= k <= n)%nat ->
-  bound n k logistic (fun t ε => t <= inverse ψ_log ε).
-Proof. exact (Logistic.theorem_5_without_k n k). Qed.
+  bound n k logistic (fun t ε => ψ_log t <= ε).
+Proof. exact (Logistic.logistic_psi n k). Qed.
 
 Theorem corrected_6 n k : (1 <= k <= n)%nat -> bound n k sum_exp (fun t ε => k * ψ_exp t <= ε).
 Proof. exact (SumExp.sum_exp_bound n k). Qed.

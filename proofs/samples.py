@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -43,8 +43,8 @@ def examples() -> list[Example]:
     text = LETTER.read_text(encoding="utf-8").replace("−", "-")
     for row in re.findall(r"^\| (\d+ \|.*) \|$", text, re.M):
         number, _, p, scores, *shown = row.split(" | ")
-        vectors = ([float(x) for x in cell.split(", ")] for cell in (p, scores))
-        found.append(Example(int(number), tk.get_loss(names[int(number)]), *vectors, shown))
+        p, scores = ([float(x) for x in cell.split(", ")] for cell in (p, scores))
+        found.append(Example(int(number), tk.get_loss(names[int(number)]), p, scores, shown))
     return found
 
 
@@ -66,7 +66,7 @@ def around(value: float, floor: float = 0) -> tuple[str, str]:
     return real(value - margin), real(value + margin)
 
 
-def value_goal(expression: str, value: float, tactic: str = "evaluate") -> str:
+def value_goal(expression: str, value: SupportsFloat, tactic: str = "evaluate") -> str:
     low, high = around(float(value), floor=1e-12)
     return f"Goal {low} <= {expression} <= {high}. Proof. {tactic}. Qed."
 

@@ -1,14 +1,19 @@
 """Every numbered result of the two papers, with a check that computes its verdict."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from topklib import _checks as check
-from topklib.claims import _multilabel, _topk
+from topklib.claims import _checked, _multilabel, _topk
 from topklib.claims._claim import Claim, Finding
 
 __all__ = ["CLAIMS", "Claim", "Finding", "claims_table"]
 
-CLAIMS: tuple[Claim, ...] = _topk.CLAIMS + _multilabel.CLAIMS
+CLAIMS: tuple[Claim, ...] = tuple(
+    replace(claim, standing=_checked.standing(claim.name))
+    for claim in _topk.CLAIMS + _multilabel.CLAIMS
+)
 """The claims of the papers "top-k" and "multilabel". Those of the second come from its supplement
 alone, so a claim is the formula that its proof displays."""
 

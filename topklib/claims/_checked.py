@@ -13,15 +13,12 @@ class Checked(NamedTuple):
     limit: str = ""
 
 
-_NOT_TIGHTNESS = "but not the tightness"
 _ONE_INPUT = "at one input"
 
 CHECKED = {
     "Lemma 4 (= Lemma 17)": Checked(("lemma_4",)),
-    "Theorem 5": Checked(
-        ("theorem_5", "theorem_5_without_k", "corrected_5", "are_loose"), _NOT_TIGHTNESS
-    ),
-    "Theorem 6": Checked(("theorem_6", "corrected_6", "are_loose"), _NOT_TIGHTNESS),
+    "Theorem 5": Checked(("theorem_5", "theorem_5_without_k", "corrected_5", "are_loose")),
+    "Theorem 6": Checked(("theorem_6", "corrected_6", "are_loose")),
     "Theorem 7": Checked(("theorem_7_fails", "theorems_at_1", "not_calibrated")),
     "Theorem 8, α ≤ 1/2": Checked(("theorem_8", "corrected_8", "corrected_8_at_1", "are_loose")),
     "Theorem 8, α > 1/2": Checked(

@@ -24,7 +24,8 @@ class Claim:
 
     `check()` computes the verdict. "fails" comes from evaluating a witness. "holds" rests on the
     proof, and the search is its guard: if it contradicts something proved, the check raises
-    `AssertionError`. `standing` says whether the corrected statement is proved.
+    `AssertionError`. `standing` is "proved" for a proof in prose, or "machine-checked" with the
+    names of the Coq theorems.
     """
 
     paper: str
