@@ -93,7 +93,8 @@ def test_the_best_recipe_reads_what_tells_the_misses(informative, data, monkeypa
     rng = np.random.default_rng(0)
     hard, noise = rng.random(600) < 0.5, rng.random(600) < 0.5
     in_features, in_scores = (hard, noise) if informative == "features" else (noise, hard)
-    scores = np.where(in_scores[:, None], [0.4, 0.3, 0.2, 0.1, 0], [9, 3, 2, 1, 0])
+    scores = np.where(in_scores[:, None], [9, 3, 2, 1, 0], [0.4, 0.3, 0.2, 0.1, 0])
+    scores = scores + rng.normal(0, 0.01, scores.shape)  # copies would count as one row
     rows = {"x_train": in_features[:, None].astype(np.float32), "y_train": 3 * hard}
     study = with_base(data, monkeypatch, scores, scores, **rows, x_test=None, y_test=None)
     assert study.best_recipe() == informative

@@ -60,13 +60,13 @@ def saved(tmp_path):
 
 def test_damaged_and_newer_files(saved):
     whole, arrays = saved.read_bytes(), dict(np.load(saved))
-    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 2})
+    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 3})
     for change, message in [
         (lambda: saved.write_bytes(whole[:-40]), "damaged"),
         (lambda: saved.write_bytes(whole[:9000] + b"xxxx" + whole[9004:]), "damaged"),
         (lambda: saved.write_bytes(b""), "empty"),
         (lambda: np.savez(saved, x=[1]), "not a model"),
-        (lambda: np.savez(saved, **arrays | {"header": newer}), "version 2.*upgrade"),
+        (lambda: np.savez(saved, **arrays | {"header": newer}), "version 3.*upgrade"),
         (lambda: np.savez(saved, **arrays | {"weights/bias0": [1, 2]}), "damaged"),
         (lambda: np.savez(saved, **arrays | {"classes": np.array([{}])}), "never unpickled"),
     ]:

@@ -10,7 +10,7 @@ from topklib import _files
 from topklib._checks import to_numpy
 from topklib._files import PathLike
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "topklib-model"
 
 

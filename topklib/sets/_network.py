@@ -1,6 +1,9 @@
 """The selector's network: a trunk with two hidden layers, and one head for each (K, λ)."""
 
-from collections.abc import Sequence
+import copy
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +16,7 @@ from topklib.sets._nested import Rows
 from topklib.sets.costs import SizeCost, _costs, _prices
 
 STEPS = 4000
+_PATIENCE = 300
 _LEADING = 128
 _LOWEST = -20.0
 
@@ -44,11 +48,16 @@ class Objective:
         return [part.unflatten(1, (len(self.lams), -1)) for part in parts]
 
 
+def leading(rows: Rows) -> np.ndarray:
+    """All that a selector reads of the scores: each row's largest log-probabilities, sorted."""
+    return rows.log_probabilities(ordered=True)[:, :_LEADING]
+
+
 def inputs(rows: Rows) -> np.ndarray:
     """The features if there are any, and else the leading sorted log-probabilities."""
     if rows.features is not None:
         return rows.features
-    parts = [part.log_probabilities(ordered=True)[:, :_LEADING] for part in rows.chunks()]
+    parts = map(leading, rows.chunks())
     return np.concatenate([part.clip(min=_LOWEST).astype(np.float32) for part in parts])
 
 
@@ -69,9 +78,37 @@ def forward(weights: dict[str, np.ndarray], x: np.ndarray) -> Tensor:
     return out
 
 
+class _BestAverage:
+    """A running mean of a network's weights, and its state when the held-out risk was least."""
+
+    def __init__(self, network: nn.Sequential, risk: Callable[[nn.Module], float]) -> None:
+        self.mean, self.best, self.risk = copy.deepcopy(network), copy.deepcopy(network), risk
+        self.pairs = [
+            (m.data, p.data) for m, p in zip(self.mean.parameters(), network.parameters())
+        ]
+        self.steps, self.best_step, self.least = 0, 0, math.inf
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps % 4 == 0:
+            for mean, weight in self.pairs:
+                mean.lerp_(weight, 16 / (self.steps + 12))  # mostly the last third of the steps
+
+    def judge(self, may_stop: bool) -> None:
+        with torch.no_grad():
+            risk = self.risk(self.mean)
+        if risk < self.least:
+            self.best_step, self.least = self.steps, risk
+            self.best.load_state_dict(self.mean.state_dict())
+        if may_stop and self.steps > 1.5 * self.best_step + _PATIENCE:
+            raise StopIteration
+
+
 def fit(
     rows: Rows,
     objective: Objective,
+    held: np.ndarray | None = None,
+    start: Tensor | None = None,
     *,
     hidden: int,
     epochs: int | None,
@@ -79,21 +116,48 @@ def fit(
     seed: int,
     progress: bool,
 ) -> dict[str, np.ndarray]:
-    """Train on the sum of the heads' losses, and return the weights."""
+    """Train on the sum of the heads' losses, and return the weights.
+
+    The rows numbered in `held` train nothing, and choose the epoch whose weights are returned.
+    The network then learns what to add to the outputs `start`, and begins by adding nothing.
+    """
     where = _loop.pick_device(device)
     tables = [table.to(where) for table in objective.tables(rows.scores.shape[1])]
     x, mean, scale = _loop.standardise(torch.tensor(inputs(rows), device=where))
     places = torch.tensor(rows.ranks() - 1, device=where)
-    epochs = _loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs
-    # The weights 1 − c of neighbouring k differ by a few per cent, less than Adam's own noise.
-    recipe = _loop.Recipe(epochs, average=True)
+    start = None if start is None else start.to(where)
+    passes = _loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs
+
+    def risk(network: nn.Module, batch: Tensor) -> Tensor:
+        outputs = network(x[batch]) if start is None else network(x[batch]) + start[batch]
+        place, heads = places[batch], objective.heads(outputs)
+        each = [objective.loss._weighted(r, table[place]) for r, table in zip(heads, tables)]
+        return torch.cat(each, 1).sum() / len(batch)
+
+    # Weights are averaged: the 1 − c of neighbouring k differ by less than Adam's own noise.
+    recipe = _loop.Recipe(passes, average=held is None)
     with _loop.seeded(seed, where):
         network = _loop.mlp(x.shape[1], hidden, sum(table[0].numel() for table in tables)).to(where)
+        if held is None:
+            _loop.fit(network, lambda i: risk(network, i), len(x), recipe, progress=progress)
+            return arrays_of(network, mean, scale)
+        for weight in network[-1].parameters():
+            nn.init.zeros_(weight)
+        judged = torch.tensor(held, device=where)
+        trained = torch.tensor(np.setdiff1d(np.arange(len(x)), held), device=where)
+        average = _BestAverage(network, lambda model: float(risk(model, judged)))
 
         def batch_loss(batch: Tensor) -> Tensor:
-            place, heads = places[batch], objective.heads(network(x[batch]))
-            each = [objective.loss._weighted(r, table[place]) for r, table in zip(heads, tables)]
-            return torch.cat(each, 1).sum() / len(batch)
+            average.step()
+            return risk(network, trained[batch])
 
-        _loop.fit(network, batch_loss, len(x), recipe, progress=progress)
-    return arrays_of(network, mean, scale)
+        with suppress(StopIteration):
+            _loop.fit(
+                network,
+                batch_loss,
+                len(trained),
+                recipe,
+                progress=progress,
+                after_epoch=lambda: average.judge(may_stop=epochs is None),
+            )
+    return arrays_of(average.best, mean, scale)

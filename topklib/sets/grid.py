@@ -8,7 +8,7 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
-from topklib.sets import _network, _screening
+from topklib.sets import _network, _screening, _selection
 from topklib.sets._names import Names, require_columns
 from topklib.sets._nested import Rows
 from topklib.sets.costs import SizeCost, _choices, _last_argmax
@@ -34,11 +34,14 @@ def selector_grid(
     device: str = "auto",
     seed: int = 0,
     progress: bool = True,
+    groups: Array = None,
+    early_stopping: bool = True,
 ) -> Array:
     """Train a selector for each prefix of `ks` and each λ, and return their k on the test rows.
 
     The result has shape (len(ks), len(lams), test rows); entry [i, j] belongs to K = ks[: i + 1]
-    and λ = lams[j]. The selectors share their hidden layers.
+    and λ = lams[j]. The selectors share their hidden layers. `groups` and `early_stopping` are
+    those of `CardinalitySelector`.
     """
     rows = Rows.checked(scores, probabilities, features, labels, classes)
     test = Rows.checked(test_scores, probabilities, test_features)
@@ -50,15 +53,22 @@ def selector_grid(
     names = Names.of(scores, labels, features, classes)
     require_columns(test_scores, "test_scores", names.score_columns, names.classes)
     require_columns(test_features, "test_features", names.feature_columns)
-    _screening.warn_of_misreading(rows)
+    rows = _screening.screened(rows, groups, thorough=False)
     sizes = _choices(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
     objective = _network.Objective(choices, lams, size_cost, get_loss(loss)._at(1))
-    weights = _network.fit(
-        rows, objective, hidden=128, epochs=epochs, device=device, seed=seed, progress=progress
+    weights = _selection.fit(
+        rows,
+        objective,
+        early_stopping=early_stopping,
+        hidden=128,
+        epochs=epochs,
+        device=device,
+        seed=seed,
+        progress=progress,
     )
     parts = []
     for part in test.chunks():
-        heads = objective.heads(_network.forward(weights, _network.inputs(part)))
+        heads = objective.heads(_selection.outputs(weights, part))
         parts.append(np.stack([np.array(sizes)[_last_argmax(head).numpy().T] for head in heads]))
     return check.like(np.concatenate(parts, axis=2), test_scores)

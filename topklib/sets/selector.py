@@ -9,7 +9,7 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
-from topklib.sets import _network
+from topklib.sets import _network, _selection
 from topklib.sets._base import SetPredictor
 from topklib.sets._nested import Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
@@ -32,9 +32,13 @@ class CardinalitySelector(SetPredictor):
     The network reads the features if `fit` gets any, and else the sorted scores. Fit it on scores
     that are out of fold: on its own training rows a base model looks surer than it is.
 
+    It starts as the plug-in rule with a fitted temperature. A sixth of the rows are held out, to
+    choose the epoch and to decide how far the network may correct that rule. `early_stopping=False`
+    is the paper's training: the network alone, on all rows, to the last epoch.
+
     With `coverage`, a quarter of the rows train nothing and instead calibrate an extra price on
     log k, which gives the split-conformal guarantee. `shift` is that of `cost_sensitive_loss`.
-    `epochs=None` makes about 4,000 steps. The fitted K is `ks_`.
+    `epochs=None` makes up to about 4,000 steps. The fitted K is `ks_`.
     """
 
     unsure_first_ = False
@@ -55,6 +59,7 @@ class CardinalitySelector(SetPredictor):
         epochs: int | None = None,
         device: str = "auto",
         progress: bool = True,
+        early_stopping: bool = True,
     ) -> None:
         self.ks = ks
         self.lam = lam
@@ -68,6 +73,7 @@ class CardinalitySelector(SetPredictor):
         self.epochs = epochs
         self.device = device
         self.progress = progress
+        self.early_stopping = early_stopping
 
     def _trains_and_calibrates(self) -> bool:
         return self.coverage is not None
@@ -100,9 +106,10 @@ class CardinalitySelector(SetPredictor):
 
     def _train(self, rows: Rows) -> None:
         loss = get_loss(self.loss)._at(1)
-        self.weights_ = _network.fit(
+        self.weights_ = _selection.fit(
             rows,
             _network.Objective([self.ks_], [self.lam], self.size_cost, loss, self.shift),
+            early_stopping=self.early_stopping,
             hidden=check.whole(self.hidden, "hidden", 1),
             epochs=1 if len(self.ks_) == 1 else self.epochs,
             device=self.device,
@@ -113,12 +120,12 @@ class CardinalitySelector(SetPredictor):
     def _sizes(self, rows: Rows) -> np.ndarray:
         if self.calibrated_:
             return super()._sizes(rows)
-        outputs = _network.forward(self.weights_, _network.inputs(rows))
+        outputs = _selection.outputs(self.weights_, rows)
         return np.array(self.ks_)[_last_argmax(outputs).numpy()]
 
     def _levels(self, rows: Rows) -> np.ndarray:
         """k enters when the bonus on log k makes it the selector's best choice."""
-        outputs = _network.forward(self.weights_, _network.inputs(rows)).softmax(1).numpy()
+        outputs = _selection.outputs(self.weights_, rows).softmax(1).numpy()
         rates = entry_rates(np.diff(outputs), np.diff(np.log(self.ks_)))
         steps = np.arctan(-rates)
         sign = 1 if self.unsure_first_ else -1
@@ -151,4 +158,5 @@ class CardinalitySelector(SetPredictor):
             params["size_cost"] = dict(params["size_cost"]).__getitem__
         if isinstance(params["loss"], list):
             params["loss"] = get_loss(params["loss"][0], **params["loss"][1])
-        return super()._restore(params, fitted)
+        # Files of version 1 hold selectors with the paper's training.
+        return super()._restore({"early_stopping": False} | params, fitted)

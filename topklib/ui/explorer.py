@@ -118,6 +118,7 @@ def explore(
             device=device,
             seed=seed,
             progress=progress,
+            groups=np.arange(len(others)) if fit.groups is None else fit.groups,
         )
     return _explorer(controls, test, names, sizes, np.array(lams), grid)
 
