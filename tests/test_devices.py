@@ -46,7 +46,7 @@ def results_on(device):
         tk.label_ranks(scores, labels),
         tk.sets.plug_in_k(scores),
     ]
-    results += [tk.surrogate_loss(scores, labels, loss) for loss in LOSSES]
+    results += [tk.surrogate_loss(scores, labels, loss) for loss in (*LOSSES, *tk.CATALOGUE)]
     results += [tk.cost_sensitive_loss(scores[:, :3], costs, loss) for loss in LOSSES]
     one_label = (labels[:, None] == torch.arange(6).to(device)).float()
     return results + [tk.multilabel_loss(scores, one_label, method) for method in REDUCTIONS]

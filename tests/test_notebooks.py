@@ -8,7 +8,7 @@ import pytest
 from tests.conftest import ROOT
 from topklib.course import _notebooks
 
-PATHS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+PATHS = _notebooks.paths(ROOT / "notebooks")
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)

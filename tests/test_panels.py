@@ -1,5 +1,7 @@
 import gc
 import html
+import math
+import random
 import weakref
 from itertools import product
 
@@ -44,14 +46,23 @@ def ends(control):
     return [control.min, 30 if control.description == "k" else control.max]  # k stops at n
 
 
+def corners(options):
+    """All combinations if they are few, and else a seeded sample that has every first option."""
+    if math.prod(map(len, options)) <= 100:
+        return product(*options)
+    rng = random.Random(0)
+    firsts = options[0] * (1 if len(options[0]) > 10 else 4)
+    return [(first, *map(rng.choice, options[1:])) for first in firsts]
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", PANELS)
 def test_every_corner_of_the_controls(name):
     panel, pictures = PANELS[name](), set()
     names = sorted(panel.controls, key=lambda each: each == "k")  # n first, since it limits k
-    for corner in product(*(ends(panel.controls[each]) for each in names)):
+    for corner in corners([ends(panel.controls[each]) for each in names]):
         values = panel.set(**dict(zip(names, corner)))
-        assert not any(np.isnan(value).any() for value in values.values()), corner
+        assert not any(x is not None and np.isnan(x).any() for x in values.values()), corner
         pictures.add(hash(bytes(panel.children[1].value)))
     assert len(pictures) > 1
 

@@ -24,11 +24,13 @@ def batch(rows=6, n=5):
     return torch.randn(rows, n, generator=generator), torch.arange(rows) % n
 
 
-@each_loss
+@pytest.mark.parametrize(
+    "name", sorted(tk.CATALOGUE.keys() - {"sparsemax", "polyhedral", "smooth_topk_svm"})
+)
 def test_vmap_and_compile(name):
-    (scores, labels), loss = batch(), partial(tk.surrogate_loss, loss=name, reduction="sum")
-    costs = scores.sigmoid().flip(0)
-    for function, other in ((loss, labels), (partial(tk.cost_sensitive_loss, loss=name), costs)):
+    (scores, labels), loss = batch(), partial(tk.surrogate_loss, loss=name, reduction="sum", k=3)
+    forms = [(loss, labels), (partial(tk.cost_sensitive_loss, loss=name), scores.sigmoid().flip(0))]
+    for function, other in forms[: 1 if tk.CATALOGUE[name].family == "general" else 2]:
         rows = [torch.func.grad(function)(s[None], y[None]) for s, y in zip(scores, other)]
         mapped = torch.vmap(torch.func.grad(function))(scores[:, None], other[:, None])
         torch.testing.assert_close(mapped, torch.stack(rows))
@@ -96,7 +98,9 @@ def own_model(x, y, **options):
     return tk.train(x, y, model=model, epochs=1, **options)
 
 
-CALLS = {name: HELPERS[name] for name in ("train", "base_scores", "multilabel")} | {
+CALLS = HELPERS | {
+    "adaptive": lambda x, y, **k: tk.AdaptiveTopK(0.8, **k).fit(x[:, ::-1], y, x),
+    "plug-in": lambda x, y, **k: tk.sets.plug_in_k(x) + tk.cardinality_costs(x, y, [1])[:, 0],
     "own model": own_model,
     "regret path": known,
     "metrics": lambda x, y, **k: [tk.topk_accuracy(x, y, 2), tk.recall_at_k(x, x > 0, 2)],

@@ -29,13 +29,18 @@ class NotebookError(RuntimeError):
     _notebook: NotebookNode
 
 
+def _place(path: Path) -> str:
+    """A key under which 10_x follows 9_x."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), path.name)
+
+
 def paths(folder: PathLike | None = None) -> list[Path]:
     """The notebooks in `folder`, or the course: in the package, or beside it in a clone."""
     package = Path(__file__).parents[1]
     course = [package / "notebooks", package.parent / "notebooks"]
     folders = [Path(folder).expanduser()] if folder else course
     for each in folders:
-        if found := sorted(each.glob("*.ipynb")):
+        if found := sorted(each.glob("*.ipynb"), key=_place):
             return found
     raise FileNotFoundError(f"{folders[0]} holds no notebooks")
 

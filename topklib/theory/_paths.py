@@ -138,7 +138,12 @@ def worst_cases(
         weights = (np.sqrt(near.start) + step * rng.normal(size=(12 * len(t), n)) / n**0.5).clip(
             min=0
         ) ** 2
-        near = _tied(weights + 1e-300, k, np.count_nonzero(near.end, axis=1), places.argsort())
+        near = _tied(
+            weights + ~weights.any(1, keepdims=True),
+            k,
+            np.count_nonzero(near.end, axis=1),
+            places.argsort(),
+        )
         hints = np.repeat(np.stack([found.scores, found.best], 1), 12, axis=0)
         new = regrets(surface, near.at(np.repeat(t, 12)[:, None]), near.chosen, 1, hints)
         best = 12 * rungs + new.eps.reshape(-1, 12).argmin(1)

@@ -5,6 +5,7 @@ the regret gets there: a power of t sinks through each decade at the same pace, 
 loss's regret runs into 0 at some t > 0. Only the second kind makes a witness.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,9 +127,9 @@ def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
     )
 
 
-def _slopes(eps: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """Each row's power of t, between the rung `last` and the one above it."""
-    rows, x = np.arange(len(eps)), logit(_RUNGS)
+def _slopes(eps: np.ndarray, last: np.ndarray, axis: Callable = logit) -> np.ndarray:
+    """Each row's power of t / (1 − t), or of t, between the rung `last` and the one above it."""
+    rows, x = np.arange(len(eps)), axis(_RUNGS)
     with np.errstate(all="ignore"):
         return np.log(eps[rows, last - 1] / eps[rows, last]) / (x[last - 1] - x[last])
 
@@ -147,8 +148,10 @@ def _suspects(found: Regrets) -> tuple[np.ndarray, np.ndarray]:
     return rows, first[rows]
 
 
-def _ends_abruptly(land: Surface, paths: Paths, rung: np.ndarray, hints: np.ndarray) -> np.ndarray:
-    """Whether each path's regret runs into 0 just above its `rung`."""
+def _ends_abruptly(
+    land: Surface, paths: Paths, rung: np.ndarray, hints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each path's regret runs into 0 just above its `rung`, and whether that is unclear."""
     rows = np.arange(len(rung))
     low, high = logit(_RUNGS[rung]), logit(_RUNGS[(rung - 1).clip(min=0)])
 
@@ -166,9 +169,12 @@ def _ends_abruptly(land: Surface, paths: Paths, rung: np.ndarray, hints: np.ndar
         low, high = x[rows, last_hidden], x[rows, last_hidden + 1]
     # A power of t takes twice as long to rise by the factor², and a regret that starts at 0 longer.
     factor = np.clip(np.sqrt(2e-6 * land.scale / land.noise), 10, 1000)
-    height = heights(low[:, None] + (high - low)[:, None] * 2.0 ** np.arange(20))
-    once, twice = ((height < level).cumprod(1).sum(1) for level in (factor, factor**2))
-    return (rung == 0) | (once == 0) | ((twice >= once + 3) & (twice < 20))
+    height = heights(low[:, None] + (high - low)[:, None] * np.r_[0, 2.0 ** np.arange(20)])
+    once, twice = ((height[:, 1:] < level).cumprod(1).sum(1) for level in (factor, factor**2))
+    # A search that missed the best scores at `low` would fake a leap. It has better hints by now.
+    missed = (height[:, 0] > 3) & (rung > 0)
+    abrupt = (rung == 0) | (once == 0) | ((twice >= once + 3) & (twice < 20))
+    return abrupt & ~missed, missed
 
 
 def _significant(x: np.ndarray, digits: int) -> np.ndarray:
@@ -222,9 +228,12 @@ def _rate(found: Regrets, one_hot: np.ndarray) -> float:
     last = np.vstack([clear.all(0), clear[one_hot]]).cumprod(1).sum(1) - 1
     # Far down, a few missing digits of the optimum would show in the slope.
     last = last.clip(max=np.flatnonzero(_RUNGS >= 1e-6)[-1])
-    return (
-        float(_slopes(eps, last).max()) if _RUNGS[last].max() < 0.35 and last.min() > 0 else np.nan
-    )
+    if last.min() < 0 or _RUNGS[last].max() > 0.35:
+        return np.nan
+    # The two axes agree near 0. Further up, the one on which the curve is straighter is taken.
+    slopes = np.array([[_slopes(eps, last - i, axis) for i in (0, 1)] for axis in (logit, np.log)])
+    straighter = abs(slopes[:, 0] - slopes[:, 1]).argmin(0)
+    return float(slopes[straighter, 0, np.arange(len(eps))].max())
 
 
 def _unsettled(found: Regrets, scale: float) -> np.ndarray:
@@ -238,10 +247,12 @@ def _finding(land: Surface, paths: Paths, found: Regrets) -> tuple[Any, Witness 
     if (found.resolution > 0.01 * land.scale).any():
         return None, None, "its risk goes on falling as the scores grow, so none are the best"
     hints, (rows, rungs) = np.hstack([found.scores, found.best]), _suspects(found)
+    unclear = len(rows) > _MOST_ZOOMS
     for batch in (slice(2), slice(2, _MOST_ZOOMS)):
         some = rows[batch]
         if len(some):
-            some = some[_ends_abruptly(land, paths.take(some), rungs[batch], hints[some])]
+            abrupt, missed = _ends_abruptly(land, paths.take(some), rungs[batch], hints[some])
+            some, unclear = some[abrupt], unclear or missed.any()
         for row in some[:3]:
             # Where t = 1 costs nothing, t = 1/2 leaves more room for round numbers.
             free = found.eps[row] <= found.resolution[row]
@@ -254,7 +265,7 @@ def _finding(land: Surface, paths: Paths, found: Regrets) -> tuple[Any, Witness 
     if _unsettled(found, land.scale).any():
         return None, None, "the search did not settle on the best scores for some p"
     rate = _rate(found, paths.start.max(1) == 1)
-    if not 0 < rate <= _STEEPEST or len(rows) > _MOST_ZOOMS:
+    if not 0 < rate <= _STEEPEST or unclear:
         return None, None, "its regret sinks below the rounding error too soon to be followed"
     return rate, None, ""
 

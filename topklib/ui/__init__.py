@@ -24,6 +24,7 @@ from topklib.ui.theory_plots import (
     plot_loss_comparison,
     plot_losses,
     plot_paths,
+    plot_verdicts,
 )
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "plot_paths",
     "plot_reductions",
     "plot_selector_losses",
+    "plot_verdicts",
     "precision_recall_panel",
     "proof_panel",
     "save_pdf",

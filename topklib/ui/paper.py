@@ -39,6 +39,7 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
     count = len(figure.axes)
     columns = min(count, int(width // (1.6 if count > 4 else 3)) or 1)
     rows, legends = -(-count // columns), list(figure.legends)
+    figure.legends.clear()
     grid = figure.add_gridspec(rows, columns)
     for i, axes in enumerate(figure.axes):
         axes.set_subplotspec(grid[i])
@@ -52,7 +53,6 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
         for legend in legends + [x for axes in figure.axes if (x := axes.get_legend())]:
             labels = [text.get_text() for text in legend.get_texts()]
             handles: Any = legend.legend_handles
-            legend.remove()
             if legend.axes:
                 legend.axes.legend(handles, labels)
                 continue
@@ -93,7 +93,7 @@ def _tabular(columns: str, lines: Iterable[Iterable[str]]) -> str:
 
 def _statements(statements: list) -> str:
     parts = [
-        (rf"$\varepsilon \ge {sympy.latex(least, fold_short_frac=True)}$" if least else "no bound")
+        (rf"$\varepsilon \ge {sympy.latex(least)}$" if least else "no bound")
         + (f" ({_prose(case)})" if case else "")
         for case, least in statements
     ]

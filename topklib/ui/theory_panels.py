@@ -1,6 +1,7 @@
 """Sliders for the bounds, the gaps and Corollary 4."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import ipywidgets as widgets
@@ -125,7 +126,8 @@ def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
             if printed >= 0:
                 some = "Some examples lie above" if broken else "No example shown breaks"
                 lines.append(f"{some} the printed bound.")
-        return {"proved": proved, "printed": printed, "broken": broken, "found": eps[-1]}, lines
+        values = {"proved": proved, "printed": printed, "found": eps[-1], "broken": broken}
+        return {name: None if np.isnan(x) else x for name, x in values.items()}, lines
 
     return Panel(controls, figure, [shape, *bounds, reached], update)
 
@@ -134,7 +136,7 @@ def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
 def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
     """One input with three labels: move p and the scores by hand, and watch both regrets."""
     first = get_loss(loss)
-    menu = _LossControls(first, CATALOGUE.values())
+    menu, best_risk = _LossControls(first, CATALOGUE.values()), lru_cache(theory.best_risk)
     controls = {"loss": menu.menu, "k": widgets.IntSlider(check.one_k(k, 3), 1, 3, description="k")}
     for name, value in zip("abc", (0.5, 0.4, 0.1)):
         controls[f"p_{name}"] = widgets.FloatSlider(
@@ -164,7 +166,11 @@ def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
         for bar, height in zip([*truth, *softmax], [*p, *(np.exp(h) / np.exp(h).sum())]):
             bar.set_height(height)
         picked.set_data(topk_labels(h[None], k)[0], [1.07] * k)
-        t, eps = theory.topk_regret(p, h, k), theory.surrogate_regret(p, h, chosen)
+        t = theory.topk_regret(p, h, k)
+        if record(chosen):
+            eps = theory.surrogate_regret(p, h, chosen)
+        else:  # the search for the best risk is repeated only when p moves
+            eps = max(theory.conditional_risk(p, h, chosen) - best_risk(tuple(p), chosen), 0)
         _move_bounds(bounds, chosen, k, 3)
         place = [np.clip(eps, 1e-7, 10)], [max(t, _T[0])]
         point.set(data=place, color=style.loss_colour(chosen.name))

@@ -169,3 +169,25 @@ def plot_loss_comparison(table: pd.DataFrame) -> Figure:
     axes.set(xlabel="k", ylabel="top-k test accuracy", xticks=table.k.unique())
     style.legend_below(figure)
     return figure
+
+
+_VERDICTS = {
+    "calibrated": (style.BLUE, "o"),
+    "not calibrated": (style.RED, "X"),
+    "inconclusive": (style.GREY, "s"),
+}
+
+
+@style.styled
+def plot_verdicts(table: pd.DataFrame, verdicts: Mapping[str, str], k: int = 2) -> Figure:
+    """The top-k accuracies of `compare_losses`, best first, marked by each loss's verdict."""
+    rows = table[table.k == k].sort_values("accuracy", ignore_index=True)
+    figure, (axes,) = style.panels(height=1 + 0.24 * len(rows))
+    for verdict, some in rows.groupby(rows.loss.map(verdicts)):
+        colour, marker = _VERDICTS[verdict]
+        axes.hlines(some.index, some.low, some.high, color=colour)
+        axes.plot(some.accuracy, some.index, marker, color=colour, label=verdict)
+    axes.set_yticks(rows.index, map(style.loss_title, rows.loss))
+    axes.set_xlabel(f"top-{k} test accuracy")
+    style.legend_below(figure)
+    return figure

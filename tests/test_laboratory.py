@@ -1,0 +1,183 @@
+"""Verdicts on losses and on conjectures whose answers are known."""
+
+import mpmath
+import numpy as np
+import pytest
+import sympy
+import torch
+import torch.nn.functional as F
+
+import topklib as tk
+from topklib import theory
+
+U = sympy.Symbol("u")
+T, K, N, ALPHA = sympy.symbols("t k n alpha")
+PSI = ((1 + T) * sympy.log(1 + T) + (1 - T) * sympy.log(1 - T)) / 2
+
+
+def entropy(s, y, k):
+    return F.cross_entropy(s, y, reduction="none")
+
+
+def gce(alpha):
+    return lambda s, y, k: (1 - s.softmax(1).gather(1, y[:, None])[:, 0] ** alpha) / alpha
+
+
+@pytest.mark.parametrize("alpha", [0.6, 0.75, 0.9, 0.95, 0.99])
+def test_the_rate_of_gce(alpha):
+    found = tk.analyse_loss("gce", 2, 4, alpha=alpha)
+    assert found.verdict == "calibrated" and found.rate == pytest.approx(1 / (1 - alpha), rel=1e-4)
+    assert "not proof" in str(found) and "Searched t from 1e-12" in str(found)
+
+
+@pytest.mark.parametrize(
+    "name, k, n, rate",
+    [
+        ("constrained_exp", 2, 10, 2.1),
+        ("squared_hinge", 3, 5, 4),
+        ("mae", 1, 4, 1),
+        ("gce", 1, 3, 2),
+    ],
+)
+def test_the_rates_that_are_proved(name, k, n, rate):
+    assert tk.analyse_loss(name, k, n).rate == pytest.approx(rate, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "loss, rate",
+    [
+        (lambda s, y, k: 1e-12 * entropy(s / 100, y, k), 2),
+        (lambda s, y, k: 1000 + entropy(s, y, k), 2),
+        (lambda s, y, k: entropy(s.float(), y, k).double(), 2),
+        (lambda s, y, k: (s - F.one_hot(y, 3)).square().sum(1), 2),  # changes under a shift
+        (tk.custom_loss(sympy.sqrt(U), "comp_sum"), 2),
+        (gce(0.95), 20),
+        ("topk_hinge_next", 1),
+    ],
+)
+def test_a_calibrated_loss(loss, rate):
+    found = tk.analyse_loss(loss, 2, 3)
+    assert found.verdict == "calibrated" and found.rate == pytest.approx(rate, rel=0.05)
+    assert found.searched[0] == found.curve.t[0] and found.curve.eps.min() > 0
+    assert np.all(tk.topk_regret(found.curve.p, found.curve.scores, 2) > 0.999 * found.curve.t)
+
+
+SHIFT = torch.tensor([0, 0.01, 0])
+
+
+@pytest.mark.parametrize(
+    "loss, best_risk, how",
+    [
+        ("hinge", lambda p: 3 * (1 - p.max()), "mpmath"),
+        (gce(1), lambda p: 1 - p.max(), "float64"),
+        (
+            lambda s, y, k: entropy(s + SHIFT, y, k),
+            lambda p: theory.best_risk(p, "logistic"),
+            "float64",
+        ),
+        (
+            tk.custom_loss(sympy.Min(sympy.log(1 + U), 10), "comp_sum"),
+            lambda p: 10 * (1 - p.max()),
+            "mpmath",
+        ),
+    ],
+)
+def test_a_witness_is_real(loss, best_risk, how):
+    found = tk.analyse_loss(loss, 2, 3)
+    witness = found.witness
+    assert found.verdict == "not calibrated" and found.rate is None and how in str(found)
+    assert tk.topk_regret(witness.p, witness.scores, 2) == witness.t > 0
+    risk = theory.conditional_risk(witness.p, witness.scores, loss)
+    assert risk == pytest.approx(best_risk(witness.p), abs=1e-11)
+    assert witness.p.round(4).tolist() == witness.p.tolist()
+
+
+@pytest.mark.parametrize(
+    "loss, reason",
+    [
+        (gce(0.99), "rounding error"),
+        (gce(0.9999), "rounding error"),
+        (tk.get_loss("gce", alpha=1 - 1e-6), "20,000 digits"),
+        (lambda s, y, k: -s.gather(1, y[:, None])[:, 0], "goes on falling"),
+    ],
+)
+def test_what_cannot_be_told_is_inconclusive(loss, reason):
+    found = tk.analyse_loss(loss, 2, 3)
+    assert found.verdict == "inconclusive" and reason in str(found)
+
+
+def test_a_phi_with_many_labels():
+    root = tk.custom_loss(sympy.sqrt(1 + U) - 1, "comp_sum")
+    assert tk.analyse_loss(root, 2, 13).rate == pytest.approx(2, rel=0.05)
+    with pytest.raises(ValueError, match="limited to n = 12"):
+        tk.analyse_loss(entropy, 2, 13)
+
+
+@pytest.mark.parametrize(
+    "formula, loss, k, n",
+    [
+        (PSI, "logistic", 2, 4),
+        (T**2 / 2.0, "logistic", 3, 7),
+        (K * (1 - sympy.sqrt(1 - T**2)), "sum_exp", 2, 5),
+        (T / N, "mae", 1, 3),
+        (T, "rho_margin", 1, 4),
+        (PSI, entropy, 2, 4),
+    ],
+)
+def test_a_tight_bound_stands_and_two_per_cent_more_falls(formula, loss, k, n):
+    true = tk.check_bound(formula, loss, k, n)
+    assert true.counterexample is None and true.least_ratio == pytest.approx(1, abs=2e-3)
+    assert (
+        true.searched[0] < 1e-3
+        and true.searched[1] == pytest.approx(1)
+        and "not proof" in str(true)
+    )
+    found = tk.check_bound(1.02 * formula, loss, k, n).counterexample
+    with mpmath.workdps(found.digits):
+        t = tk.topk_regret(found.p, found.scores, k)
+        claimed = 1.02 * formula.subs({T: t, K: k, N: n}).evalf(30)
+        assert tk.surrogate_regret(found.p, found.scores, loss) < claimed
+
+
+@pytest.mark.parametrize(
+    "formula, loss, low, high",
+    [
+        (T**2 / (4 * K**2), "constrained_exp", 0, 1e-3),
+        (T**1.99 / 3, "logistic", 0, 1e-17),
+        (T**2 / 2 + 0.2 * T**5000, "logistic", 0.999, 1),
+        (PSI * (0.95 + 0.06 * sympy.exp(-(((T - 0.51) / 0.02) ** 2))), "logistic", 0.49, 0.53),
+        (1e-30 * T**9, "hinge", 0, 1),
+        (T**2 / 1000, tk.custom_loss(sympy.Max(0, 1 - U) ** 2, "constrained"), 0, 0.02),
+    ],
+)
+def test_a_failure_is_found_where_it_hides(formula, loss, low, high):
+    result = tk.check_bound(formula, loss, 2, 4)
+    found = result.counterexample
+    assert low < found.t <= high and found.eps < found.claimed and "False" in str(result)
+
+
+@pytest.mark.parametrize("name", tk.LOSSES)
+def test_psi_takes_symbols(name):
+    params = {x: sympy.Symbol(x) for x in tk.LOSSES[name].params}
+    for printed in (False, True):
+        formula = tk.psi(T, name, K, N, printed, **params)
+        for k, n, value in ((1, 4, 0.3), (1, 50, 0.8), (2, 3, 0.8), (3, 9, 0.3)):
+            numbers = dict.fromkeys(params, value)
+            found = formula.subs({T: 0.2, K: k, N: n} | dict.fromkeys(params.values(), value))
+            assert float(found) == pytest.approx(tk.psi(0.2, name, k, n, printed, **numbers))
+    if tk.psi(0.5, name, 2, 4):
+        assert tk.check_bound(tk.psi(T, name, K, N, **params), name).counterexample is None
+
+
+@pytest.mark.parametrize(
+    "formula, message",
+    [
+        ("t**2", "sympy expression"),
+        (U * T, "the symbol u"),
+        (sympy.log(T - 2), "not a real"),
+        (-T, "nowhere"),
+    ],
+)
+def test_a_bad_conjecture(formula, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        tk.check_bound(formula, "logistic")

@@ -1,0 +1,42 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import topklib as tk
+from topklib import course, ui
+
+
+def test_a_pdf_has_a_columns_width_and_truetype_fonts(tmp_path):
+    figure = ui.plot_calibration(
+        [tk.calibration_curve(name, t=[0.1, 0.5]) for name in ("mae", "gce")]
+    )
+    before = figure._repr_png_()
+    course.Settings(out=tmp_path).save(figure, "curves")
+    pdf = (tmp_path / "figures" / "curves.pdf").read_bytes()
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+    assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == 3.25 * 72
+    assert figure._repr_png_() == before
+
+
+@pytest.fixture(scope="module")
+def tables():
+    analyses = {name: tk.analyse_loss(name) for name in ("gce", "hinge")}
+    return [ui.claims_latex(), ui.claims_latex("multilabel"), ui.catalogue_latex(analyses)]
+
+
+def test_the_tables_are_plain_latex(tables):
+    claims, _, catalogue = tables
+    assert all(table.isascii() for table in tables)
+    assert r"Theorem 7 & $\varepsilon \ge \frac{t}{k n}$ & fails & no bound" in claims
+    assert "calibrated, $t^{3.3}$" in catalogue and catalogue.count("\n") == len(tk.CATALOGUE) + 6
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_tables_compile(tables, tmp_path):
+    start = r"\documentclass{article}\usepackage{amsmath}\begin{document}\small "
+    (tmp_path / "tables.tex").write_text(start + r"\newpage ".join(tables) + r"\end{document}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "tables.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout
