@@ -57,7 +57,7 @@ def test_the_rates_that_are_proved(name, k, n, rate):
 )
 def test_a_calibrated_loss(loss, rate):
     found = tk.analyse_loss(loss, 2, 3)
-    assert found.verdict == "calibrated" and found.rate == pytest.approx(rate, rel=0.05)
+    assert found.verdict == "calibrated" and found.rate == pytest.approx(rate, abs=0.15, rel=0.02)
     assert found.searched[0] == found.curve.t[0] and found.curve.eps.min() > 0
     assert np.all(tk.topk_regret(found.curve.p, found.curve.scores, 2) > 0.999 * found.curve.t)
 

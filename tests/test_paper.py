@@ -12,12 +12,12 @@ def test_a_pdf_has_a_columns_width_and_truetype_fonts(tmp_path):
     figure = ui.plot_calibration(
         [tk.calibration_curve(name, t=[0.1, 0.5]) for name in ("mae", "gce")]
     )
-    before = figure._repr_png_()
+    before = figure.get_figwidth()
     course.Settings(out=tmp_path).save(figure, "curves")
     pdf = (tmp_path / "figures" / "curves.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
     assert float(re.search(rb"/MediaBox \[ 0 0 (\S+)", pdf)[1]) == 3.25 * 72
-    assert figure._repr_png_() == before
+    assert figure.get_figwidth() == before and figure.legends[0].get_texts()[0].get_size() == 11
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,9 @@ def _ova_logistic(s: Tensor, y: Tensor, k: int) -> Tensor:
 
 
 def _label_smoothing(s: Tensor, y: Tensor, k: int, smoothing: float) -> Tensor:
-    return F.cross_entropy(s, y, reduction="none", label_smoothing=smoothing)
+    logs = s.log_softmax(1)  # cross_entropy's own smoothing fails under vmap
+    own = logs.gather(1, y[:, None])[:, 0]
+    return -(1 - smoothing) * own - smoothing * logs.mean(1) if smoothing else -own
 
 
 def _focal(x: Tensor, gamma: float) -> Tensor:
