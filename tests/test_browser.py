@@ -43,12 +43,12 @@ PRICES = """
 import numpy as np
 import topklib as tk
 from IPython.display import Latex, display
-from topklib import course, ui
+from topklib import reports, ui
 
 names, rng = np.array(["$10-$20", "$20-$30", "$30, or $40"]), np.random.default_rng(0)
 scores = rng.normal(size=(300, 3))
 data = tk.data.ScoreFile(scores, (3 * scores + rng.gumbel(size=(300, 3))).argmax(1), names)
-findings = course.Findings(tk.compare_sets(scores, data.labels, classes=names), data)
+findings = reports.Findings(tk.compare_sets(scores, data.labels, classes=names), data)
 explorer = ui.explore(scores, data.labels, classes=names, lam=0.001, epochs=1)
 display(findings.worst_classes(), findings.example(), explorer.children[2], Latex("$x$"))
 """

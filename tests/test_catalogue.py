@@ -2,10 +2,12 @@
 
 import math
 import pickle
+import re
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.optimize
 import sympy
@@ -13,6 +15,7 @@ import torch
 from scipy.special import logsumexp, softmax
 
 import topklib as tk
+from tests.conftest import ROOT
 from topklib import course, theory, ui
 from topklib.theory._records import RECORDS
 
@@ -178,3 +181,13 @@ def test_a_ninth_loss_is_one_entry(monkeypatch):
     shown = ui.bounds_panel().set(loss="ninth")
     assert shown["proved"] == pytest.approx(0.01, rel=0.01) and shown["printed"] is None
     assert tk.check_bound(sympy.Symbol("t") ** 2, "ninth").least_ratio == pytest.approx(1)
+
+
+def test_the_manuals_verdicts_are_those_that_notebook_10_computed():
+    page = (ROOT / "docs" / "losses.md").read_text(encoding="utf-8")
+    stated = re.findall(r"^\| `(\w+)` \|.* \| ((?:not )?calibrated) \| (\S*) \|$", page, re.M)
+    table = pd.read_csv(ROOT / "figures" / "catalogue.csv").set_index("loss")
+    assert [name for name, *_ in stated] == list(table.index) == list(tk.CATALOGUE)
+    for name, verdict, rate in stated:
+        assert verdict == table.verdict[name]
+        assert float(rate or "nan") == pytest.approx(table.rate[name], abs=0.005, nan_ok=True)

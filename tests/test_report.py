@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 import topklib as tk
 from tests import lab
 from tests.conftest import calibrated, unavailable
-from topklib import course
+from topklib import reports
 from topklib.cli import main
 
 NAMES = [
@@ -137,9 +137,9 @@ def test_a_recommendation_outside_the_table_is_shown_and_saved(tmp_path):
     result = tk.compare_sets(scores, labels, coverage=0.8)
     data = tk.data.ScoreFile(scores, labels, np.arange(5))
     top1 = np.mean((scores.argmax(1) == labels)[result.test_rows])
-    first = repr(course.Findings(result, data).delivered()).splitlines()[1]
+    first = repr(reports.Findings(result, data).delivered()).splitlines()[1]
     assert re.match(rf"top label \(recommended\) +{top1:.3f} .* 1\.00 ", first)
-    course.save_comparison(result, data, tmp_path)
+    reports.save_comparison(result, data, tmp_path)
     saved = tk.load(tmp_path / "recommended.npz")
     assert saved.predict_labels(scores) == scores.argmax(1)[:, None].tolist()
 

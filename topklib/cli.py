@@ -81,9 +81,9 @@ def _warn(notes: list[str]) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
-    from topklib import course
+    from topklib import reports
 
-    summary = course.report(**_options(args, "json"))
+    summary = reports.report(**_options(args, "json"))
     _warn(summary["warnings"])
     headline, table = summary.pop("headline"), summary.pop("table")
     if args.json:
@@ -99,9 +99,9 @@ def _report(args: argparse.Namespace) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from topklib import course
+    from topklib import reports
 
-    result = course.predict(**_options(args))
+    result = reports.predict(**_options(args))
     _warn(result["notes"])
     rows, size, coverage = result["rows"], result["mean_size"], result["coverage"]
     print(f"Wrote {rows} sets to {args.out}, with {size:.2f} labels on average.")

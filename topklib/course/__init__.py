@@ -1,21 +1,8 @@
-"""Running the notebooks: their parameters, batch runs and reports."""
+"""Running the notebooks: their parameters and batch runs.
 
-from topklib.course.findings import Findings
-from topklib.course.predictions import predict
-from topklib.course.reports import readable_table, report, save_comparison
-from topklib.course.runner import NotebookError, copy_notebooks, export, refresh, reproduce
-from topklib.course.settings import Settings
+The names are in `__init__.pyi`. A notebook that needs only `Settings` loads no more than that.
+"""
 
-__all__ = [
-    "Findings",
-    "NotebookError",
-    "Settings",
-    "copy_notebooks",
-    "export",
-    "predict",
-    "readable_table",
-    "refresh",
-    "report",
-    "reproduce",
-    "save_comparison",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

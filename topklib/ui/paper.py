@@ -49,7 +49,8 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
     for text in figure.findobj(Text):
         text.set_fontsize(_POINTS)
     with matplotlib.rc_context(_PRINT), _files.atomic(path) as temporary:
-        height = rows * min(2.1, 0.9 * width / columns)
+        ticks = max(len(axes.get_yticks()) for axes in figure.axes)
+        height = rows * max(min(2.1, 0.9 * width / columns), 0.13 * ticks)
         for legend in legends + [x for axes in figure.axes if (x := axes.get_legend())]:
             labels = [text.get_text() for text in legend.get_texts()]
             handles: Any = legend.legend_handles
@@ -79,8 +80,8 @@ _MARKS |= {x: f"\\{unicodedata.name(x).split()[-1].lower()} " for x in "αβγκ
 
 def _prose(text: str) -> str:
     """Plain text with mathematical signs, as LaTeX."""
-    text = re.sub(r"[_&%#$]", r"\\\g<0>", text).replace("–", "--")
-    text = re.sub(r"\^(\w)", lambda match: f"${{}}^{{{_MARKS.get(match[1], match[1])}}}$", text)
+    text = re.sub(r"[&%#$]", r"\\\g<0>", text).replace("–", "--")
+    text = re.sub(r"([_^])([A-Z]+|\w)", lambda x: f"${{}}{x[1]}{{{_MARKS.get(x[2], x[2])}}}$", text)
     text = re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", text)
     return re.sub(r"(?<=[^\\])\$\$", "", text)
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from topklib._files import PathLike
-from topklib.course.predictions import row_names
 from topklib.data import ScoreFile
+from topklib.reports.predictions import row_names
 from topklib.sets import Comparison
 from topklib.ui.style import listed
 

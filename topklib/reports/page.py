@@ -1,0 +1,137 @@
+"""The report on a user's own scores: the files that it consists of, and its HTML page."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import numpy as np
+import pandas as pd
+
+from topklib import _files
+from topklib._files import PathLike
+from topklib.course import _notebooks
+from topklib.course.settings import Settings
+from topklib.data import ScoreFile, load_scores
+from topklib.reports.findings import Findings, readable_table
+from topklib.reports.predictions import sets_table, spare_inputs
+from topklib.sets import Comparison, load
+from topklib.sets._base import need
+
+__all__ = ["readable_table", "report", "save_comparison"]
+
+_FILES = ("report.html", "report.ipynb", "recommended.npz", "model.npz", "sets.csv", "summary.json")
+_SIDE_FILES = ("labels", "features")
+_READING = (*_SIDE_FILES, "label_column", "group_column", "score_columns", "encoding")
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><title>{title}</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"><style>
+body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 44em; margin: 1em auto; padding: 0 12px;
+        overflow-wrap: anywhere }}
+pre {{ white-space: pre-wrap; background: #f3f3f3; padding: 0.6em; user-select: all }}
+pre, code {{ font: 15px/1.5 ui-monospace, monospace }} .anchor-link {{ display: none }}
+img {{ display: block; width: min(100%, 30em); height: auto; margin: 1em auto }}
+table {{ border-collapse: collapse; margin: 1em auto; font-size: 15px }}
+th, td {{ border-bottom: 1px solid #ddd; padding: 0.25em 0.6em; text-align: right }}
+td, thead th {{ overflow-wrap: normal }} tbody th {{ text-align: left; min-width: 7.5em }}
+td {{ white-space: nowrap }}
+@media (max-width: 560px) {{ table {{ font-size: 14px }} th, td {{ padding: 0.25em 0.3em }}
+                             td {{ white-space: normal }} }}
+</style></head><body>{body}</body></html>
+"""
+
+_USAGE = """This line applies the recommended predictor, from the folder where the report was made.
+Put the files of your new rows in place of the old ones. If they have no labels or groups, leave out
+the options that name those.
+
+"""
+
+
+def _sets_of_both(comparison: Comparison, data: ScoreFile) -> pd.DataFrame:
+    table, best = (sets_table(m, data) for m in (comparison.model, comparison.recommended))
+    tested = np.isin(np.arange(len(table)), comparison.test_rows)
+    table.insert(1, "role", np.where(tested, "test", "fit"))
+    table["predictor"], table["recommended"] = "AdaptiveTopK", comparison.recommended_name
+    return table.join(best[["covered", "k", "set"]].add_prefix("recommended_"))
+
+
+def _write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    _files.write_text(folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+
+
+def save_comparison(
+    comparison: Comparison, data: ScoreFile, folder: PathLike, *, file: PathLike | None = None
+) -> None:
+    """Write recommended.npz, model.npz, sets.csv and summary.json, which names `file` as input."""
+    with _notebooks.staging(folder) as out:
+        comparison.recommended.save(out / "recommended.npz")
+        comparison.model.save(out / "model.npz")
+        _files.write_csv(out / "sets.csv", _sets_of_both(comparison, data), "utf-8-sig")
+        _write_summary(out, Findings(comparison, data, file).summary())
+
+
+def _as_typed(path: PathLike) -> str:
+    """A path for a command line: from this folder if it lies inside, and never like an option."""
+    full = Path(path).expanduser().absolute()
+    text = str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
+    return os.path.join(".", text) if text.startswith(("-", "~")) else text
+
+
+def _predict_line(out: Path, file: PathLike, reading: dict[str, Any]) -> str:
+    """The command that applies the recommended predictor to a file like this one."""
+    program = ["topklib"] if shutil.which("topklib") else [sys.executable, "-m", "topklib"]
+    words = [*program, "predict", _as_typed(out / "recommended.npz"), _as_typed(file)]
+    for name, value in reading.items():
+        flag, text = (
+            "--" + name.replace("_", "-"),
+            _as_typed(value) if name in _SIDE_FILES else value,
+        )
+        words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    words += ["--out", _as_typed(out / "new-sets.csv")]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def report(file: PathLike, out: PathLike = "report", **parameters: Any) -> dict[str, Any]:
+    """Run the notebook on your own scores, write the report into `out`, and return its summary.
+
+    `parameters` are the notebook's: `coverage` or `mean_size`, `probabilities`, `label_column`,
+    `group_column`, `score_columns`, `encoding`, `labels`, `features`, `seed` and `device`.
+    """
+    given, folder = vars(Settings(file=file, **parameters)), Path(out).expanduser()
+    given["coverage"], given["mean_size"] = need(given.get("coverage"), given.get("mean_size"))
+    reading = {name: given[name] for name in _READING if given.get(name)}
+    load_scores(file, probabilities=given.get("probabilities", False), **reading)  # to fail early
+    spare_inputs((folder / name for name in _FILES), [file, *map(given.get, _SIDE_FILES)])
+    notebook = _notebooks.read(
+        next(p for p in _notebooks.paths() if p.stem.endswith("your_scores"))
+    )
+    notebook.cells = [cell for cell in notebook.cells if not _notebooks.tagged(cell, "course")]
+    with _notebooks.staging(folder) as scratch:
+        path = scratch / "report.ipynb"
+        done = _notebooks.execute(notebook, path, given | {"report": str(scratch)}, 6 * 3600)
+        _notebooks.forget_scratch(done, "report")
+        for cell in done.cells:
+            if cell.cell_type == "code":  # Python's warnings repeat those of the headline
+                cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+
+        if not load(scratch / "recommended.npz").n_features_:
+            reading.pop("features", None)
+        line = _predict_line(folder, file, reading)
+        done.cells.append(nbformat.v4.new_markdown_cell(_USAGE + textwrap.indent(line, "    ")))
+        summary = json.loads((scratch / "summary.json").read_text()) | {"predict": line}
+        _write_summary(scratch, summary)
+        _notebooks.write(done, path)
+        body = _notebooks.html(
+            done, "report", template_name="basic", exclude_input=True, exclude_output_prompt=True
+        )
+        title = escape(f"topklib report: {summary['file']}")
+        _files.write_text(scratch / "report.html", _PAGE.format(title=title, body=body))
+    return summary
