@@ -3,7 +3,8 @@
 from topklib.theory.bounds import psi, regret_bound, selector_psi, selector_regret_bound
 from topklib.theory.calibration import CalibrationCurve, calibration_curve
 from topklib.theory.custom import LossAnalysis, Witness, analyse_loss, custom_loss
-from topklib.theory.gaps import Gaps, minimizability_gap
+from topklib.theory.gaps import Gaps, linear_gaps, minimizability_gap
+from topklib.theory.models import ModelBound, model_bound
 from topklib.theory.regret import (
     best_cost_sensitive_risk,
     best_risk,
@@ -35,6 +36,7 @@ __all__ = [
     "Gaps",
     "KnownProblem",
     "LossAnalysis",
+    "ModelBound",
     "RegretPath",
     "Witness",
     "analyse_loss",
@@ -50,7 +52,9 @@ __all__ = [
     "custom_loss",
     "expected_costs",
     "find_counterexample",
+    "linear_gaps",
     "minimizability_gap",
+    "model_bound",
     "psi",
     "regret_bound",
     "regret_path",

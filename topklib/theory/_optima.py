@@ -1,7 +1,8 @@
-"""The least value of Σ_j w_j Φ_j over all scores, and scores that reach or approach it.
+"""The least value of Σ_j w_j Φ_j over all scores or bounded ones, and scores that reach it.
 
 The weights w are p for a comp-sum loss and 1 − p for a constrained one; cost-sensitive losses
-have their own. A loss without a closed form here is solved numerically.
+have their own. A loss without a closed form here is solved numerically. A `bound` is the B of
+scores in [−B, B]: one number, or one for each row.
 """
 
 from functools import lru_cache
@@ -55,8 +56,25 @@ def risk(loss: Loss, w: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return (w * _precise_phi(loss)(num.precise(np.where(w > 0, argument, 0)))).sum(-1)
 
 
-def best_scores(loss: Loss, w: np.ndarray, rough: bool = False) -> np.ndarray:
-    """Scores of least risk. `rough` lets a numerical solution stop near 1e-9."""
+def _bounded_scores(loss: Loss, w: np.ndarray, bound: Any) -> np.ndarray:
+    formula = getattr(record(loss), "bounded_scores", None)
+    if formula is None:
+        raise ValueError(
+            f"the best bounded scores are not known for the {loss.title} loss: a bounded class "
+            "needs one of the paper's eight losses"
+        )
+    span = 2 * np.broadcast_to(bound, w.shape[:-1])[..., None].astype(float)
+    # Beyond a span of 150, products of its exponentials would overflow in floats.
+    if num.is_precise(w) or span.max() > 150:
+        exact = num.precise(w)
+        return formula(exact, num.precise(span), **_params(loss, exact)).astype(w.dtype)
+    return formula(w, span, **_params(loss, w))
+
+
+def best_scores(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = None) -> np.ndarray:
+    """Scores of least risk, up to a shift. `rough` lets a numerical solution stop near 1e-9."""
+    if bound is not None:
+        return _bounded_scores(loss, w, bound)
     if known := record(loss):
         return known.scores(w, **_params(loss, w))
     if loss.family == "general":
@@ -64,8 +82,19 @@ def best_scores(loss: Loss, w: np.ndarray, rough: bool = False) -> np.ndarray:
     return _solver.minimise(loss, w.astype(float), rough)
 
 
-def best_risk(loss: Loss, w: np.ndarray, rough: bool = False) -> np.ndarray:
-    """The infimum of `risk` over all scores."""
+def into_box(scores: np.ndarray, bound: float | None) -> np.ndarray:
+    """Scores that span at most 2 `bound`, shifted into [−bound, bound]."""
+    if bound is None:
+        return scores
+    middle = (scores.max(-1, keepdims=True) + scores.min(-1, keepdims=True)) / 2
+    limit = 0 * middle + bound
+    return np.minimum(np.maximum(scores - middle, -limit), limit)
+
+
+def best_risk(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = None) -> np.ndarray:
+    """The infimum of `risk` over the scores."""
+    if bound is not None:
+        return risk(loss, w, _bounded_scores(loss, w, bound))
     if known := record(loss):
         return known.risk(w, **_params(loss, w))
     return risk(loss, w.astype(float), best_scores(loss, w, rough))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from topklib.losses import CATALOGUE, Loss
+from topklib.theory import _bounded_forms as bounded
 from topklib.theory import _closed_forms as best
 from topklib.theory import _formulas as psi
 
@@ -17,7 +18,8 @@ class Record(NamedTuple):
     kappa)` and `printed(t, k, n)` are ψ. For k ≥ 2, `proved` must not rise with κ = min(k, n − k)
     nor fall with n alone. The selectors' bounds are ε ≥ t^power / constant, and their formulas
     give (power, constant) for m choices. `ends_at_k` marks a bound that is printed as k ψ⁻¹(ε),
-    with ψ⁻¹ at most 1.
+    with ψ⁻¹ at most 1. `bounded_scores(w, span)` are the best with max h − min h ≤ span, and for
+    no p is their risk more than `delta(n, span)` above the least.
     """
 
     risk: Formula
@@ -27,6 +29,8 @@ class Record(NamedTuple):
     printed: Formula | None = None
     selector_printed: Formula | None = None
     ends_at_k: bool = False
+    bounded_scores: Formula | None = None
+    delta: Formula | None = None
 
 
 def _square_root(m: Any) -> tuple[int, int]:
@@ -41,6 +45,8 @@ RECORDS = {
     "logistic": Record(
         best.logistic_risk,
         best.logistic_scores,
+        bounded_scores=bounded.logistic_scores,
+        delta=bounded.logistic_delta,
         proved=lambda t, k, n, kappa: psi.logistic(t, psi.exact(2, t) * kappa / (k + kappa)),
         printed=lambda t, k, n: psi.logistic(t / k),
         selector_proved=_square_root,
@@ -50,6 +56,8 @@ RECORDS = {
     "sum_exp": Record(
         best.sum_exp_risk,
         best.sum_exp_scores,
+        bounded_scores=bounded.sum_exp_scores,
+        delta=bounded.sum_exp_delta,
         proved=lambda t, k, n, kappa: k * psi.sum_exp(t),
         printed=lambda t, k, n: psi.sum_exp(t / k),
         selector_proved=_square_root,
@@ -59,6 +67,8 @@ RECORDS = {
     "mae": Record(
         best.mae_risk,
         best.mae_scores,
+        bounded_scores=bounded.mae_scores,
+        delta=bounded.gce_delta,
         proved=lambda t, k, n, kappa: psi.only_at_1(k, t / n),
         printed=lambda t, k, n: t / (k * n),
         selector_proved=lambda m: (1, m),
@@ -67,6 +77,8 @@ RECORDS = {
     "gce": Record(
         best.gce_risk,
         best.gce_scores,
+        bounded_scores=bounded.gce_scores,
+        delta=bounded.gce_delta,
         proved=psi.proved_gce,
         printed=lambda t, k, n, alpha: psi.gce(t / k, n, alpha),
         selector_proved=lambda m, alpha: (2, 4 * m**alpha / (1 + alpha)),
@@ -76,6 +88,8 @@ RECORDS = {
     "constrained_exp": Record(
         best.exp_risk,
         best.exp_scores,
+        bounded_scores=bounded.exp_scores,
+        delta=bounded.exp_delta,
         proved=psi.proved_exp,
         printed=lambda t, k, n: (t / (2 * k)) ** 2,
         selector_proved=_square_root,
@@ -84,6 +98,8 @@ RECORDS = {
     "squared_hinge": Record(
         best.squared_hinge_risk,
         best.squared_hinge_scores,
+        bounded_scores=bounded.squared_hinge_scores,
+        delta=bounded.squared_hinge_delta,
         proved=psi.proved_squared_hinge,
         printed=lambda t, k, n: (t / (2 * k)) ** 2,
         selector_proved=lambda m: (2, 2),
@@ -92,6 +108,8 @@ RECORDS = {
     "hinge": Record(
         best.hinge_risk,
         best.hinge_scores,
+        bounded_scores=bounded.hinge_scores,
+        delta=bounded.hinge_delta,
         proved=lambda t, k, n, kappa: psi.only_at_1(k, t),
         printed=lambda t, k, n: t / k,
         selector_proved=_linear,
@@ -100,6 +118,8 @@ RECORDS = {
     "rho_margin": Record(
         best.rho_margin_risk,
         best.rho_margin_scores,
+        bounded_scores=bounded.rho_margin_scores,
+        delta=bounded.hinge_delta,
         proved=lambda t, k, n, kappa, rho: psi.only_at_1(k, t),
         printed=lambda t, k, n, rho: t / k,
         selector_proved=_linear,

@@ -2,6 +2,7 @@
 
 t is the target regret and ε the surrogate regret, at one input or averaged over a distribution.
 The bounds need a symmetric and complete class: one whose scores at each input can be any vector.
+With `score_bound`, they are weakened so that they hold for bounded scores.
 """
 
 import warnings
@@ -19,10 +20,12 @@ from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _formulas
 from topklib.theory import _numbers as num
 from topklib.theory._records import record
+from topklib.theory.regret import _score_bound
 
 __all__ = ["psi", "regret_bound", "selector_psi", "selector_regret_bound"]
 
 _USUAL_N, _USUAL_M = 10, 4
+_ROUNDING = 1e-13  # more than the relative error of any ψ in floats
 
 
 def _formula(loss: Loss, printed: bool, prefix: str = "") -> Any:
@@ -116,8 +119,34 @@ def _shaped(values: np.ndarray, given: Array) -> Any:
     return num.result(values.reshape(np.shape(given)), given)
 
 
+def _delta(loss: Loss, k: Any, n: Any, printed: bool, score_bound: Any, like: np.ndarray) -> Any:
+    """The δ of ε + δ ≥ ψ(t) for bounded scores, rounded up. Refuses where nothing is proved."""
+    if (bound := _score_bound(score_bound)) is None:
+        return 0
+    if printed:
+        raise ValueError("the paper prints no bound for bounded scores: leave out printed=True")
+    if (formula := getattr(record(loss), "delta", None)) is None:
+        raise ValueError(f"no bound is proved for the {loss.title} loss with bounded scores")
+    if n is None:
+        raise ValueError("with score_bound the bound weakens as the labels grow in number: pass n=")
+    one = num.precise(np.ones(1))
+    if not _psi_function(loss, k, n, printed)(one)[0] > 0:
+        raise ValueError(f"the {loss.title} loss has no bound at k = {k}, for any score_bound")
+    with mpmath.workdps(40):
+        delta = formula(int(n), 2 * mpmath.mpf(bound), **_exact_params(loss, one, {}))
+        delta *= 1 + _ROUNDING
+    return delta if num.is_precise(like) else delta and np.nextafter(float(delta), np.inf)
+
+
 def psi(
-    t: Any, loss: AnyLoss, k: Any = 2, n: Any = None, printed: bool = False, **params: Any
+    t: Any,
+    loss: AnyLoss,
+    k: Any = 2,
+    n: Any = None,
+    printed: bool = False,
+    *,
+    score_bound: float | None = None,
+    **params: Any,
 ) -> Any:
     """ψ(t): the surrogate regret ε is at least this when the top-k regret is `t`.
 
@@ -129,6 +158,8 @@ def psi(
             bound that is true for every n. A smaller k takes n = 10, with a warning if another n
             could make the bound false.
         printed: the paper's bound, which may be false. Its t ≤ k ψ⁻¹(ε) appears as ψ(t / k).
+        score_bound: B, for ε within the class of scores in [−B, B]. The result is then
+            max(ψ(t) − δ, 0), for numbers only; see `regret_bound`.
         **params: the loss's parameters.
 
     Returns:
@@ -143,6 +174,13 @@ def psi(
     (0.0, 0.05)
     """
     chosen, symbols = _with_symbols(loss, params)
+    if score_bound is not None:
+        if _symbolic(t, k, n, *symbols.values()):
+            raise TypeError("with score_bound, psi takes numbers and no sympy symbols")
+        values = _regrets(t, "t", 1)
+        delta = _delta(chosen, k, n, printed, score_bound, values)
+        least = _psi_function(chosen, k, n, printed)(values)
+        return _shaped(np.maximum(least * (1 - _ROUNDING) - delta, 0) if delta else least, t)
     function = _psi_function(chosen, k, n, printed, **symbols)
     if _symbolic(t, k, n, *symbols.values()):
         return function(_formulas.exact(t, sympy.S.One))
@@ -177,6 +215,8 @@ def regret_bound(
     k: int = 2,
     n: int | None = None,
     printed: bool = False,
+    *,
+    score_bound: float | None = None,
     **params: float,
 ) -> Any:
     """ψ⁻¹(ε): the top-k regret is at most this when the surrogate regret is `eps`.
@@ -187,15 +227,25 @@ def regret_bound(
         eps: surrogate regrets, of any shape.
         k, n, **params: as for `psi`, but numbers only.
         printed: the paper's formula, which may be false and may exceed 1.
+        score_bound: B, if `eps` is the regret within the class of scores in [−B, B]. The result
+            is then ψ⁻¹(ε + δ), where δ is the most that the limit adds to a best risk: for the
+            logistic loss, ln(1 + (n − 1) e^(−2B)). It needs `n`. Where no bound is proved it is
+            refused: outside the paper's eight losses, and for MAE, hinge and ρ-margin at k ≥ 2.
 
     Returns:
         The shape of `eps`, rounded up.
+
+    References:
+        docs/proofs.md; docs/proofs-bounded.md.
 
     >>> regret_bound(0.015, "hinge", k=2, n=3), regret_bound(0.015, "hinge", 2, 3, printed=True)
     (1.0, 0.03)
     """
     chosen = get_loss(loss, **params)
-    function, values = _psi_function(chosen, k, n, printed), _regrets(eps, "eps", np.inf)
+    values = _regrets(eps, "eps", np.inf)
+    if delta := _delta(chosen, k, n, printed, score_bound, values):
+        values = (values + delta) * (1 + _ROUNDING)
+    function = _psi_function(chosen, k, n, printed)
     if k == n and not printed:
         return _shaped(np.zeros(values.shape), eps)
     if not function(num.precise(np.ones(1)))[0] > 0:
@@ -222,7 +272,17 @@ def selector_psi(
 ) -> Any:
     """The least cost-sensitive surrogate regret at selector regret `t`: the inverse of γ.
 
-    The arguments are those of `selector_regret_bound`, and any of them may be a sympy symbol.
+    It is t^power / constant, with a power of 1 or 2.
+
+    Args:
+        t: selector regrets in [0, 1], of any shape.
+        m, n, printed, **params: as for `selector_regret_bound`. Any number may be a sympy symbol.
+
+    Returns:
+        The shape of `t`, or an expression.
+
+    References:
+        docs/proofs.md; Mao, Mohri and Zhong 2024, Theorems 15 and 16.
     """
     chosen, symbols = _with_symbols(loss, params)
     symbolic = _symbolic(t, m, n, *symbols.values())
@@ -241,11 +301,19 @@ def selector_regret_bound(
     n: int | None = None,
     **params: float,
 ) -> Any:
-    """γ(ε) of Theorems 15 and 16, for `m` choices of k and costs in [0, 1].
+    """γ(ε) = (constant · ε)^(1 / power): the most selector regret, for costs in [0, 1].
 
-    Proved values are cut off at 1; a sympy expression is not. The paper states its constants with
-    the number of classes `n`, which is taken to be `m` unless it is given. Without `m` it is 4,
-    with a warning if the bound depends on it.
+    Args:
+        eps: cost-sensitive surrogate regrets, of any shape, or a sympy expression.
+        m: the number of choices of k. Without it, 4 is taken, with a warning if that matters.
+        printed, n: the paper's constants, which it states with the number of classes `n`. That is
+            taken to be `m` unless it is given.
+
+    Returns:
+        The shape of `eps`. Proved values are cut off at 1; a sympy expression is not.
+
+    References:
+        docs/proofs.md; Mao, Mohri and Zhong 2024, Theorems 15 and 16.
 
     >>> selector_regret_bound(sympy.Symbol("e", positive=True), "squared_hinge")
     sqrt(2)*sqrt(e)

@@ -20,7 +20,7 @@ from topklib.theory import _numbers as num
 from topklib.theory import _optima, _paths
 from topklib.theory._records import record
 from topklib.theory._surface import arranged, surface
-from topklib.theory.regret import surrogate_regret
+from topklib.theory.regret import _score_bound, surrogate_regret
 
 __all__ = ["CalibrationCurve", "calibration_curve"]
 
@@ -34,7 +34,8 @@ _CHOSEN = np.arange(6) > 2  # the groups: impossible, rest, missed, intruders, o
 class CalibrationCurve:
     """Row i of `p` and `scores` has top-k regret at least `t[i]`, and surrogate regret `eps[i]`.
 
-    Each point is reached, so the true curve can only lie at or below `eps`.
+    Each point is reached, so the true curve can only lie at or below `eps`. With a `score_bound`,
+    the scores and their regret are those of the bounded class.
     """
 
     loss: Loss
@@ -44,6 +45,7 @@ class CalibrationCurve:
     eps: np.ndarray
     p: np.ndarray
     scores: np.ndarray
+    score_bound: float | None = None
 
 
 def _pool(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -60,7 +62,12 @@ def _pool(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _case(
-    loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray, rough: bool
+    loss: Loss,
+    counts: np.ndarray,
+    t: np.ndarray,
+    z: np.ndarray,
+    rough: bool,
+    bound: float | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """p and its cheapest wrong scores. The mass 1 − t is shared out in proportion to z²."""
     shares = (z**2 + (0 if num.is_precise(z) else 1e-300))[..., [0, 0, 1, 1, 2, 3]] * (counts > 0)
@@ -69,15 +76,18 @@ def _case(
     values[..., 2:3] += t
     values /= counts.clip(min=1)
     p, pooled = (np.repeat(x, counts, axis=-1) for x in (values, _pool(values, counts)))
-    scores = _optima.best_scores(loss, _optima.weights(loss, pooled), rough)
+    scores = _optima.best_scores(loss, _optima.weights(loss, pooled), rough, bound)
+    scores = _optima.into_box(scores, bound)
     # The chosen labels come last, and get the highest scores wherever the optimum leaves a choice.
     return p, arranged(scores, p.argsort(kind="stable").argsort(), np.repeat(_CHOSEN, counts))
 
 
-def _rough_regret(loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray) -> np.ndarray:
-    p, scores = _case(loss, counts, t[:, None, None], z, rough=True)
+def _rough_regret(
+    loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray, bound: float | None = None
+) -> np.ndarray:
+    p, scores = _case(loss, counts, t[:, None, None], z, rough=True, bound=bound)
     w = _optima.weights(loss, p)
-    return _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True)
+    return _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True, bound=bound)
 
 
 def _patterns(k: int, n: int) -> list[np.ndarray]:
@@ -110,12 +120,14 @@ def known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
     return _rough_regret(loss, counts, t, starts).min(1)
 
 
-def _search(loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _search(
+    loss: Loss, counts: np.ndarray, t: np.ndarray, rng: np.random.Generator, bound: float | None
+) -> np.ndarray:
     """A random search with a shrinking step, for all t at once."""
     rounds, tries = (60, 24) if record(loss) else (25, 12)
     trial, step = _starts(counts, t), np.full((len(t), 1, 1), 0.4)
     for _ in range(rounds):
-        winner = _rough_regret(loss, counts, t, trial).argmin(1)[:, None, None]
+        winner = _rough_regret(loss, counts, t, trial, bound).argmin(1)[:, None, None]
         best = np.take_along_axis(trial, winner, 1)
         best /= np.linalg.norm(best, axis=-1, keepdims=True).clip(min=1e-12)
         step = np.where(winner == 0, 0.6 * step, step)
@@ -140,7 +152,14 @@ def exact_cases(loss: Loss, k: int, n: int, t: Any) -> Iterator[tuple[np.ndarray
 
 
 def calibration_curve(
-    loss: AnyLoss, k: int = 2, n: int = 10, t: Array = None, *, seed: int = 0, **params: float
+    loss: AnyLoss,
+    k: int = 2,
+    n: int = 10,
+    t: Array = None,
+    *,
+    seed: int = 0,
+    score_bound: float | None = None,
+    **params: float,
 ) -> CalibrationCurve:
     """min {ε : the top-k regret is at least t} over p and the scores, as far as a search finds.
 
@@ -149,25 +168,33 @@ def calibration_curve(
         k, n: the size of the set, and the number of labels: at most 2,000 for a loss with a Φ,
             and 12 for any other.
         t: (R,) top-k regrets in (0, 1]; 20 values by default.
+        score_bound: B, for the class of scores in [−B, B]; only for the paper's eight losses. The
+            curve can then start with a dead zone, in which ε = 0 and t > 0.
+
+    Returns:
+        The curve: `t` and `eps` (R,), and the `p` and `scores` (R, n) that reach each point.
+
+    References:
+        docs/proofs.md; docs/proofs-bounded.md.
 
     >>> calibration_curve("sum_exp", k=2, n=4, t=[0.6]).eps.round(6).tolist()  # 2 (1 − √(1 − t²))
     [0.4]
     """
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0, so there is no curve")
-    chosen = get_loss(loss, **params)._at(k)
+    chosen, bound = get_loss(loss, **params)._at(k), _score_bound(score_bound)
     _paths.require_searchable(chosen, n, MOST_LABELS)
     ts = np.geomspace(0.02, 0.95, 20) if t is None else num.as_numbers(t, "t").astype(float).ravel()
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")
-    if chosen.family == "general":
+    if chosen.family == "general" and bound is None:
         p, sets, found = _paths.worst_cases(surface(chosen, n), k, ts, seed)
         return CalibrationCurve(chosen, k, n, ts, found.eps, p, _paths.strict(found.scores, sets))
     rng, cases = np.random.default_rng(seed), []
     for counts in _patterns(k, n):
         # The one-hot corner is always tried: the search cannot see regrets below 1e-16.
-        for z in (_search(chosen, counts, ts, rng), _starts(counts, ts)[:, -1]):
-            cases.append(_case(chosen, counts, ts[:, None], z, rough=False))
+        for z in (_search(chosen, counts, ts, rng, bound), _starts(counts, ts)[:, -1]):
+            cases.append(_case(chosen, counts, ts[:, None], z, rough=False, bound=bound))
     p, scores = (np.stack(part) for part in zip(*cases))
-    eps = surrogate_regret(p, scores, chosen)
+    eps = surrogate_regret(p, scores, chosen, score_bound=bound)
     least = eps.argmin(0), np.arange(len(ts))
-    return CalibrationCurve(chosen, k, n, ts, eps[least], p[least], scores[least])
+    return CalibrationCurve(chosen, k, n, ts, eps[least], p[least], scores[least], bound)

@@ -1,5 +1,6 @@
 """Figures and sliders for notebooks."""
 
+from topklib.ui.class_panel import linear_class_panel, plot_dead_zone
 from topklib.ui.experiment_plots import (
     plot_accuracy_cardinality,
     plot_chosen_k,
@@ -35,12 +36,14 @@ __all__ = [
     "claims_latex",
     "explore",
     "gap_panel",
+    "linear_class_panel",
     "one_input_panel",
     "plot_accuracy_cardinality",
     "plot_calibration",
     "plot_chosen_k",
     "plot_comparison",
     "plot_curves",
+    "plot_dead_zone",
     "plot_evaluation",
     "plot_explanation",
     "plot_jensen",
