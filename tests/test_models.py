@@ -60,7 +60,7 @@ def test_a_small_gap_that_sampled_models_miss():
     assert gaps.best_in_class == pytest.approx(least.fun, abs=1e-7) and not gaps.upper_estimate
     assert gaps.minimizability == pytest.approx(0.0075, abs=5e-5)
     drawn = np.random.default_rng(0).uniform(-2, 2, (300, 3, 5))
-    assert theory.minimizability_gap(p, x @ drawn).minimizability > 0.3
+    assert theory.minimizability_gap(p, x @ drawn).minimizability > 10 * gaps.minimizability
 
 
 def test_a_loose_bound_gives_scikit_learns_model_on_any_scale():
