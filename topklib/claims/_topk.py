@@ -51,7 +51,8 @@ def _top_k_bound(name: str, **params: float) -> Finding:
         if witness := not implied and find_counterexample(loss, k, n):
             if k == 1:
                 raise AssertionError("the search contradicts the proof for k = 1")
-            evidence = f"t = {float(witness.t):.3g}, where the printed bound is {float(witness.printed_bound):.2g}"
+            regret, allowed = float(witness.t), float(witness.printed_bound)
+            evidence = f"t = {regret:.3g}, where the printed bound is {allowed:.2g}"
             return Finding("fails", f"at k = {k}, n = {n}: {evidence}")
     slack = psi(0.1, loss, 2, 5) / psi(0.1, loss, 2, 5, printed=True)
     loose = f"at k = 2, t = 0.1 needs {slack:.1f} times the printed ε"
