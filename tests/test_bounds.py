@@ -177,3 +177,10 @@ def test_a_search_refuses_a_huge_n_at_once():
         with pytest.raises(ValueError, match="limited to n = 2000"):
             search("logistic", 5, 10**6)
     assert tk.find_counterexample("mae", k=3).p.shape == (4,)
+
+
+@pytest.mark.parametrize("eps", [5e-324, 1e-320, 1e-305])
+def test_a_bound_is_rounded_up_where_floats_run_out(eps):
+    for name, params in (("gce", {"alpha": 0.999}), ("squared_hinge", {}), ("logistic", {})):
+        bound = tk.regret_bound(eps, name, 2, 5, **params)
+        assert tk.psi(mpmath.mpf(bound), name, 2, 5, **params) >= eps

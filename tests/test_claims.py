@@ -4,6 +4,8 @@ import pytest
 
 import topklib as tk
 from tests.conftest import ROOT
+from topklib.claims import _statements
+from topklib.theory import regret
 
 FAIL = {
     *("Theorem 7", "Theorem 8, α > 1/2", "Theorem 13", "Theorem 14", "Theorem 18", "Theorem 19"),
@@ -61,3 +63,26 @@ def test_the_guards_catch_a_wrong_bound(change_record, table, name, wrong, claim
     change_record(name, **{table: wrong})
     with pytest.raises(AssertionError, match="exceeded"):
         tk.claims_table(names=[claim])
+
+
+def test_a_selectors_verdict_follows_the_formula(change_record):
+    change_record("hinge", selector_printed=lambda m: (1, 0.9))
+    assert tk.claims_table(names=["Theorem 16"]).verdict.item() == "fails"
+
+
+def test_what_is_true_follows_the_formula(change_record):
+    change_record("sum_exp", proved=lambda t, k, n, kappa: t**3 / kappa)
+    assert _statements.text(_statements.top_k(tk.LOSSES["sum_exp"], False)) == "ε ≥ t^3/κ (k ≥ 2)"
+
+
+def test_the_guards_catch_a_wrong_identity(monkeypatch):
+    right = regret.topk_regret
+    monkeypatch.setattr(regret, "topk_regret", lambda *given: right(*given) + 1e-6)
+    with pytest.raises(AssertionError, match="differ"):
+        tk.claims_table(names=["Lemma 4 (= Lemma 17)"])
+
+
+def test_the_multilabel_evidence_is_that_of_the_proofs_page():
+    names = ["Proposition 10, equation (15)", "Proposition 10, square loss"]
+    evidence = tk.claims_table("multilabel", names).evidence
+    assert [text.split()[-1] for text in evidence] == ["0.52", "0.82"]

@@ -143,6 +143,7 @@ def test_a_tight_bound_stands_and_two_per_cent_more_falls(formula, loss, k, n):
     "formula, loss, low, high",
     [
         (T**2 / (4 * K**2), "constrained_exp", 0, 1e-3),
+        (T**2 * sympy.Piecewise((0.6, T < 1e-40), (0.1, True)), "logistic", 0, 1e-40),
         (T**1.99 / 3, "logistic", 0, 1e-17),
         (T**2 / 2 + 0.2 * T**5000, "logistic", 0.999, 1),
         (PSI * (0.95 + 0.06 * sympy.exp(-(((T - 0.51) / 0.02) ** 2))), "logistic", 0.49, 0.53),
