@@ -36,12 +36,12 @@ def _prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     if not callable(size_cost):
         size_cost = _SIZE_COSTS[check.choice(size_cost, "size_cost", _SIZE_COSTS)]
     prices = [check.number(float(size_cost(k)), f"size_cost({k})") for k in ks]
-    return check.number(lam, "lam") * torch.tensor(prices, dtype=torch.float64)
+    return check.number(lam, "lam") * torch.tensor(prices, dtype=torch.float64, device="cpu")
 
 
 def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
     """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
-    misses = ranks[:, None] > torch.tensor(ks).to(ranks.device)
+    misses = ranks[:, None] > torch.tensor(ks, device="cpu").to(ranks.device)
     return (misses + prices) / (1 + prices.max())
 
 
@@ -88,11 +88,11 @@ def plug_in_k(
     """
     s = check.score_matrix(scores).detach()
     (check.require_probabilities if probabilities else check.require_logits)(s)
-    if not probabilities:
+    if not probabilities and check.has_values(s):
         warn_of_probabilities(s)
     sizes = _choices(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
-    options = torch.tensor(sizes).to(s.device)
+    options = torch.tensor(sizes, device="cpu").to(s.device)
     covered = p.topk(sizes[-1]).values.cumsum(1)[:, options - 1]
     prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
     return check.like(options[_last_argmax(covered - prices)], scores)
