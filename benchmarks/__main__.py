@@ -10,6 +10,7 @@ import torch
 NAMES = (
     "accuracy",
     "losses",
+    "selector",
     "grid",
     "baselines",
     "scaling",
