@@ -41,12 +41,16 @@ def test_a_model_of_votes_reloads(tmp_path):
     assert np.array_equal(tk.load(tmp_path / "model.npz").predict_k(votes), model.predict_k(votes))
 
 
-@pytest.mark.parametrize("name", ["adaptive", "selector", "raps"])
-def test_files_of_format_1_still_open(name):
-    folder = ROOT / "tests" / "data" / "format-1"
+@pytest.mark.parametrize(
+    "version, name", [(1, "adaptive"), (1, "selector"), (1, "raps"), (2, "selector")]
+)
+def test_files_of_each_format_still_open(version, name):
+    folder = ROOT / "tests" / "data" / f"format-{version}"
     rows = np.load(folder / "predictions.npz")
     model, given = tk.load(folder / f"{name}.npz"), (rows["scores"], rows["features"])
     assert model.predict_k(*given).tolist() == rows[name].tolist()
+    if name == "selector":  # a new fit trains it as the stored one was trained
+        assert model.early_stopping == (version > 1)
     labels = model.predict_labels(*given)
     assert [len(row) for row in labels] == rows[name].tolist()
     assert [row[0] for row in labels] == model.classes_[rows["scores"].argmax(1)].tolist()
