@@ -10,6 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import topklib as tk
 from tests.conftest import calibrated
+from topklib.sets import _advice
+from topklib.sets._nested import Rows
 
 
 def three_suspects(rows):
@@ -113,3 +115,24 @@ def test_adaptive_sets_on_votes_are_as_short_as_any_baseline(voters, rows):
     sizes = result.table.matched_size
     assert sizes["AdaptiveTopK"] <= 1.05 * sizes.drop("AdaptiveTopK").min()
     assert result.recommended_evaluation.mean_size < 1.4 * result.table.mean_size.min()
+
+
+def threshold_advice(scores, labels, **settings):
+    model = tk.sets.Threshold(0.95, **settings).fit(scores, labels)
+    delivered = tk.evaluate_sets(model.predict_set(scores), labels)
+    rows = Rows.checked(scores, model.probabilities, None, labels)
+    return _advice.instruction("threshold", model, rows, delivered), delivered.mean_size
+
+
+@pytest.mark.filterwarnings("ignore:The rows look like probabilities")
+def test_ties_are_blamed_only_where_there_are_some():
+    scores, labels = calibrated(2000, 100)
+    p = scipy.special.softmax(scores, 1)  # read as logits, their softmax is nearly uniform
+    text, size = threshold_advice(p, labels)
+    cut = float(re.search(r"at least ([\d.]+)\.", text)[1])
+    by_hand = (scipy.special.softmax(p, 1) >= cut).sum(1).clip(min=1)
+    assert by_hand.mean() == pytest.approx(size, rel=0.01) and "Many labels" not in text
+    assert "very close to" in threshold_advice(1e-6 * scores, labels)[0]
+    for votes in (10, 1000):
+        counts = np.random.default_rng(0).multinomial(votes, p) / votes
+        assert "are tied at" in threshold_advice(counts, labels, probabilities=True)[0]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from topklib.sets._base import SetPredictor
-from topklib.sets._nested import SLACK, Rows
+from topklib.sets._nested import NUDGE, SLACK, Rows
 from topklib.sets._traces import OURS, OWN, REFERENCE, ratio
 from topklib.sets.baselines import FixedTopK
 from topklib.sets.evaluation import SetEvaluation
@@ -68,17 +68,29 @@ def instruction(name: str, model: SetPredictor, test: Rows, result: SetEvaluatio
     if name != REFERENCE:
         mixing = ", mixing two neighbouring k" * isinstance(model, FixedTopK)
         return f"Use {name}{mixing}: its sets are clearly shorter than a plain threshold's."
-    cut = float(f"{math.exp(-max(model.threshold_, 0)):.3g}")
-    text = (
+    cut, caveat = _stated_cut(max(model.threshold_, 0), test, result.mean_size)
+    return (
         "One softmax threshold is enough: keep the top label, and every label whose probability "
-        f"is at least {cut if cut > 1e-80 else 0:g}."
+        f"is at least {cut:g}.{caveat}"
     )
-    kept = sum(
-        (np.exp(part.log_probabilities()) >= cut).sum(1).clip(min=1).sum() for part in test.chunks()
-    )
-    if cut <= 1e-80 or abs(kept / len(test.labels) / result.mean_size - 1) > 0.01:
-        text += " Many labels are tied at that value, and the predictor keeps only some of them."
-    return text
+
+
+def _stated_cut(level: float, test: Rows, mean_size: float) -> tuple[float, str]:
+    """The probability e^−level with enough digits to give sets of `mean_size`, or why none do."""
+    exact = math.exp(-level) if level < 184 else 0.0  # below 1e-80 it stands for no probability
+    cuts = [float(f"{exact:.{digits}g}") for digits in range(3, 7)]
+    for cut in cuts if exact else []:
+        above = ((np.exp(part.log_probabilities()) >= cut).sum(1) for part in test.chunks())
+        kept = sum(count.clip(min=1).sum() for count in above)
+        if abs(kept / len(test.labels) / mean_size - 1) <= 0.01:
+            return cut, ""
+    logs = (part.log_probabilities() for part in test.chunks())
+    near = np.concatenate([x[np.abs(x + level) < NUDGE * (x.shape[1] + 1)] for x in logs])
+    if 0 < len(np.unique(near)) <= len(near) / 2:
+        cut, how = cuts[0], "are tied at"
+    else:
+        cut, how = cuts[-1], "are very close to"
+    return cut, f" Many labels {how} that value, and the predictor keeps only some of them."
 
 
 def comparison(sizes: dict[str, np.ndarray], name: str, matched: float) -> str:
