@@ -7,7 +7,7 @@ import numpy as np
 
 import topklib as tk
 from benchmarks.measure import Result
-from topklib.experiments.cardinality import _mean_cost
+from benchmarks.selector import Sample, cost
 from topklib.ui.explorer import _LAMS
 
 
@@ -30,8 +30,9 @@ def run() -> Iterator[Result]:
     ]
     speed_up = (time.perf_counter() - middle) / (middle - start)
 
+    test = Sample(base.test, data.y_test)
     shared, own = (
-        np.array([_mean_cost(base.test, data.y_test, k, *cell) for k, cell in zip(chosen, cells)])
+        np.array([cost(test, k, lam, "log") for k, (_, lam) in zip(chosen, cells)])
         for chosen in (together, alone)
     )
     yield Result("seconds for the grid", middle - start)

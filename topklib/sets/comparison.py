@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from topklib import _loop
 from topklib._checks import Array
@@ -17,6 +18,7 @@ from topklib.sets._traces import OURS, OWN, REFERENCE
 from topklib.sets.adaptive import AdaptiveTopK
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.evaluation import SetEvaluation, evaluate_sets
+from topklib.sets.selector import CardinalitySelector
 
 __all__ = ["Comparison", "compare_sets"]
 
@@ -71,12 +73,18 @@ def compare_sets(
     seed: int = 0,
     device: str = "auto",
     progress: bool = True,
+    selector: bool | CardinalitySelector = False,
 ) -> Comparison:
     """Fit every method on the same rows, and test it on the others.
 
     `test_rows` are row numbers; by default a random 30% of the rows, and at most about 10,000.
     Rows with the same entry in `groups`, or else exact repeats, stay on one side of every split.
+
+    `selector=True` adds the paper's selector, calibrated to the same need. To choose its K, price
+    or loss, pass a `CardinalitySelector`: a copy of it is fitted, with the settings of this call.
     """
+    if not isinstance(selector, bool | np.bool_ | CardinalitySelector):
+        raise TypeError(f"selector must be True, False or a CardinalitySelector, not {selector!r}")
     coverage, mean_size = need(coverage, mean_size)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -91,6 +99,9 @@ def compare_sets(
         asked: dict[str, Any] = common | {"coverage": coverage, "mean_size": mean_size}
         model = AdaptiveTopK(**asked, device=device, progress=progress)
         models = {OURS: model} | _baselines(asked)
+        if selector:
+            paper = selector if isinstance(selector, CardinalitySelector) else CardinalitySelector()
+            models["CardinalitySelector"] = clone(paper).set_params(**model.get_params())
         for each in models.values():
             each._fit_checked(fit, names)
     doubts, of_fit = _messages(caught[:of_input]), _messages(caught[of_input:])

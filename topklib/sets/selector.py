@@ -10,7 +10,7 @@ import numpy as np
 from topklib import _checks as check
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
 from topklib.sets import _network, _selection
-from topklib.sets._base import SetPredictor
+from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
 from topklib.sets.costs import SizeCost, _choices, _last_argmax, _prices
@@ -36,8 +36,9 @@ class CardinalitySelector(SetPredictor):
     choose the epoch and to decide how far the network may correct that rule. `early_stopping=False`
     is the paper's training: the network alone, on all rows, to the last epoch.
 
-    With `coverage`, a quarter of the rows train nothing and instead calibrate an extra price on
-    log k, which gives the split-conformal guarantee. `shift` is that of `cost_sensitive_loss`.
+    With `coverage` or `mean_size`, a quarter of the rows train nothing and instead calibrate an
+    extra price on log k, which gives a `coverage` the split-conformal guarantee.
+    `shift` is that of `cost_sensitive_loss`.
     `epochs=None` makes up to about 4,000 steps. The fitted K is `ks_`.
     """
 
@@ -60,6 +61,7 @@ class CardinalitySelector(SetPredictor):
         device: str = "auto",
         progress: bool = True,
         early_stopping: bool = True,
+        mean_size: float | None = None,
     ) -> None:
         self.ks = ks
         self.lam = lam
@@ -74,30 +76,34 @@ class CardinalitySelector(SetPredictor):
         self.device = device
         self.progress = progress
         self.early_stopping = early_stopping
+        self.mean_size = mean_size
 
     def _trains_and_calibrates(self) -> bool:
-        return self.coverage is not None
+        return self.coverage is not None or self.mean_size is not None
 
     def _fit(self, rows: Rows) -> None:
         self.ks_ = _choices(self.ks, self.n_classes_)
         self.n_features_ = 0 if rows.features is None else rows.features.shape[1]
-        self.calibrated_, self.unsure_first_ = self.coverage is not None, True
-        if self.coverage is None:
+        self.calibrated_, self.unsure_first_ = self._trains_and_calibrates(), True
+        if not self.calibrated_:
             self._train(rows)
             return
-        coverage = check.number(self.coverage, "coverage", 0, 1, strict=True)
-        total, least = rows.units, _rows_needed(coverage)
+        coverage, mean_size = need(self.coverage, self.mean_size)
+        asked = f"a coverage of {coverage:g}" if coverage else "a mean size"
+        if mean_size is not None and mean_size < self.ks_[0]:
+            raise ValueError(f"mean_size is {mean_size:g}, but the least k in ks is {self.ks_[0]}")
+        total, least = rows.units, _rows_needed(coverage) if coverage else 1
         if total <= least:
             raise ValueError(
-                f"a coverage of {coverage:g} needs at least {least} calibration rows and one more "
+                f"{asked} needs at least {least} calibration rows and one more "
                 f"to train on, but there are {total} rows"
                 + " when a group or a repeated row counts once"
                 * (rows.groups is not None)
             )
         held, rest = rows.deal([max(least, total // 4)], self.seed)
         self._train(rows.take(rest))
-        self._calibrate(rows.take(held), coverage, None)
-        if self.threshold_ > _BEYOND_K / 2:
+        self._calibrate(rows.take(held), coverage, mean_size)
+        if coverage and self.threshold_ > _BEYOND_K / 2:
             warnings.warn(
                 f"top-{self.ks_[-1]} sets cover less than {coverage:g}, so the hardest rows get "
                 f"all {self.n_classes_} labels: add a larger k to ks",
@@ -135,7 +141,7 @@ class CardinalitySelector(SetPredictor):
         return levels[:, np.searchsorted(self.ks_, np.arange(1, self.n_classes_ + 1))]
 
     def _merit(self, covered: float, sizes: np.ndarray) -> float:
-        """Without a `coverage`, minus the mean cost: a miss, plus λ C(k)."""
+        """Uncalibrated, minus the mean cost: a miss, plus λ C(k)."""
         if self.calibrated_:
             return super()._merit(covered, sizes)
         prices = _prices(self.ks_, self.lam, self.size_cost).numpy()
