@@ -2,6 +2,7 @@ import gc
 import html
 import math
 import random
+import re
 import weakref
 from itertools import product
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
+from matplotlib.colors import to_rgba
 
 import topklib as tk
 from tests.conftest import calibrated
@@ -142,3 +144,40 @@ def test_the_explorer_keeps_a_group_on_one_side(monkeypatch):
     assert len(fitted) == len(tested) == 60 and not fitted & tested
     with pytest.raises(ValueError, match="cut a group"):
         ui.explore(SCORES, LABELS, groups=groups, test_rows=range(7))
+
+
+def test_the_explorer_says_what_it_tests_on_and_each_k():
+    assert "the given part of the data: 300 rows" in explorer().lines[-1]
+    panel = ui.explore(SCORES, LABELS, epochs=1)
+    assert "a random half of the data: 300 rows" in panel.children[2].value
+    panel.set(any_ks="3", k_max=1)
+    assert "rule takes k = 3" in panel.lines[-2] and "λ has no effect" in panel.lines[2]
+
+
+def test_the_explorer_shows_the_text_of_each_example():
+    texts = pd.Series([f"<i>row {i}\n$x$" for i in range(600)], index=range(600, 0, -1))
+    panel = ui.explore(SCORES, LABELS, texts=texts, test_rows=range(300, 600), epochs=1)
+    shown = re.findall(r"“<i>row (\d+) \$x\$”, truly (\d)", " ".join(panel.lines))
+    rows, labels = np.array(shown, dtype=int).T
+    sureness = scipy.special.softmax(SCORES[rows], 1).max(1)
+    assert len(rows) == 3 and rows.min() >= 300 and np.array_equal(LABELS[rows], labels)
+    assert sureness[0] > sureness[1] > sureness[2] and "<i>" not in panel.children[2].value
+    with pytest.raises(ValueError, match=r"texts has shape \(599,\)"):
+        ui.explore(SCORES, LABELS, texts=texts[1:])
+
+
+def test_the_sliders_work_with_two_classes():
+    panel = ui.explore(*calibrated(600, 2), epochs=1)
+    cheap, dear = (panel.set(lam=lam) for lam in (0.01, 1))
+    for key in ("plug_in_size", "trained_size"):
+        assert cheap[key] > 1.5 and dear[key] == 1
+
+
+def test_neither_marker_hides_the_other():
+    panel = explorer()
+    panel.set(k_max=1)
+    circle, pixels = panel._moving[0], np.asarray(panel._canvas.buffer_rgba())[::-1]
+    x, y = circle.axes.transData.transform(circle.get_xydata())[0].astype(int)
+    around = pixels[y - 15 : y + 15, max(x - 15, 0) : x + 15] / 255
+    for marker in panel._moving[:2]:
+        assert np.isclose(around, to_rgba(marker.get_color()), atol=0.01).all(-1).sum() > 35

@@ -28,6 +28,7 @@ from topklib.ui.panel import Panel
 __all__ = ["bayes_selector_panel", "explore"]
 
 _LAMS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_ONE_SIZE = "K has one size, so there is nothing to choose and λ has no effect."
 _Shown = tuple[dict[str, Any], list[str]]
 
 
@@ -49,6 +50,11 @@ def _cheapest(covered: np.ndarray, ks: list[int], lam: float) -> np.ndarray:
 
 def _covered(rows: Rows) -> np.ndarray:
     return np.exp(rows.log_probabilities(ordered=True)).cumsum(1).T.copy()
+
+
+def _offered(ks: Sequence[int] | None, n: int) -> list[int]:
+    """K. With two classes the paper's has one size, which would leave nothing to explore."""
+    return _choices([1, 2] if ks is None and n == 2 else ks, n)
 
 
 def _histogram_axes(axes: Axes, n: int) -> None:
@@ -86,20 +92,28 @@ def explore(
     seed: int = 0,
     groups: Array = None,
     progress: bool = True,
+    texts: Array = None,
 ) -> Panel:
     """Open the explorer for λ and K on scores of rows that your model was not trained on.
 
     It first trains a grid of selectors on all rows but `test_rows`, which are by default a random
     half and at most 10,000. Rows with the same entry in `groups`, or else exact repeats, stay on
     one side. The sliders then show those selectors and the plug-in rule on the test rows.
+    With `texts`, one for each row, the easy and hard inputs are shown by their text. The
+    panel's `lines` are the sentences below its picture.
     """
     rows = Rows.checked(scores, probabilities, features, labels, classes)
     names = Names.of(scores, labels, features, classes).classes
+    if texts is not None:
+        texts = np.asarray(texts, dtype=object)
+        check.same_rows(rows.scores, "scores", texts, "texts")
+        if texts.size != len(texts):
+            raise ValueError(f"texts needs one text for each row, not the shape {texts.shape}")
     rows, n = screened(rows, groups), len(names)
     others, chosen = rows.split(test_rows, 0.5, seed)
     _shared_groups(rows, others, chosen, given=groups is not None)
     fit, test = rows.take(others), rows.take(chosen)
-    sizes = _choices(ks, n)
+    sizes = _offered(ks, n)
     controls = _sliders(lam, sizes)
     lams = sorted({*_LAMS, controls["lam"].value})
     with warnings.catch_warnings():
@@ -120,7 +134,18 @@ def explore(
             progress=progress,
             groups=np.arange(len(others)) if fit.groups is None else fit.groups,
         )
-    return _explorer(controls, test, names, sizes, np.array(lams), grid)
+    drawn = "a random half" if len(chosen) > 0.4 * len(rows.scores) else "a random part"
+    split = (
+        f"Tested on {drawn if test_rows is None else 'the given part'} of the data: "
+        f"{len(chosen):,} rows. The selectors saw only the other {len(others):,}."
+    )
+    texts = None if texts is None else texts.ravel()[chosen]
+    return _explorer(controls, test, names, sizes, np.array(lams), grid, split, texts)
+
+
+def _quoted(text: object) -> str:
+    line = " ".join(str(text).split())
+    return f"“{line[:200]}{'…' * (len(line) > 200)}”"
 
 
 @style.styled
@@ -131,6 +156,8 @@ def _explorer(
     sizes: list[int],
     lams: np.ndarray,
     grid: np.ndarray,
+    split: str,
+    texts: np.ndarray | None,
 ) -> Panel:
     n, ranks, covered = len(names), test.ranks(), _covered(test)
     controls["any_ks"] = widgets.Text(description="or any K", placeholder="such as 1, 3, 10")
@@ -151,13 +178,13 @@ def _explorer(
     left.set(ylabel="test accuracy", xlim=(0.93, 1.07 * n))
     _histogram_axes(right, n)
     looks = {
-        "trained": (style.BLUE, "o", 0.93, "trained selector"),
-        "plug_in": (style.ORANGE, "D", 1.07, "plug-in rule"),
+        "trained": (style.BLUE, "o", 17, 0.93, "trained selector"),
+        "plug_in": (style.ORANGE, "D", 8, 1.07, "plug-in rule"),  # fits inside the circle
     }
     points, stems = {}, {}
-    for key, (colour, marker, _, label) in looks.items():
+    for key, (colour, marker, width, _, label) in looks.items():
         (points[key],) = left.plot(
-            [], [], marker, color=colour, markersize=11, markeredgecolor="white", label=label
+            [], [], marker, color=colour, markersize=width, markeredgecolor="white", label=label
         )
         (stems[key],) = right.plot(
             [], [], color=colour, linewidth=min(14, 36 / np.log(1.6 * n)), solid_capstyle="butt"
@@ -183,23 +210,31 @@ def _explorer(
         for (key, ks), used in zip(chosen.items(), (lams[j], lam)):
             size, accuracy = float(ks.mean()), float(np.mean(ks >= ranks))
             points[key].set_data([size], [accuracy])
-            stems[key].set_data(*_stems(ks, looks[key][2]))
+            stems[key].set_data(*_stems(ks, looks[key][3]))
             values |= {f"{key}_size": size, f"{key}_accuracy": accuracy}
             setting = f"λ = {used:.2g}, K = {{{', '.join(map(str, options[key]))}}}"
             lines.append(
-                f"{looks[key][3].capitalize()} at {setting}: "
+                f"{looks[key][4].capitalize()} at {setting}: "
                 f"accuracy {accuracy:.3f} with {size:.2f} labels."
             )
+        if all(len(each) == 1 for each in options.values()):
+            lines.append(_ONE_SIZE)
         for word, row in examples.items():
             k = chosen["plug_in"][row]
             shown = style.listed(rankings[word][: min(k, 12)]) + ", …" * bool(k > 12)
+            text = "" if texts is None else f" {_quoted(texts[row])},"
             lines.append(
-                f"{word} input, truly {style.listed([names[test.labels[row]]])}: the plug-in rule "
-                f"gives {{{shown}}}; the trained selector takes k = {chosen['trained'][row]}."
+                f"{word} input,{text} truly {style.listed([names[test.labels[row]]])}: the plug-in "
+                f"rule takes k = {k} and gives {{{shown}}}; the trained selector takes "
+                f"k = {chosen['trained'][row]}."
             )
-        return values, lines
+        said[:] = [*lines, split]
+        return values, said
 
-    return Panel(controls, figure, [*points.values(), *stems.values()], update)
+    said: list[str] = []
+    panel = Panel(controls, figure, [*points.values(), *stems.values()], update)
+    panel.lines = said
+    return panel
 
 
 @style.styled
@@ -210,7 +245,7 @@ def bayes_selector_panel(
     if problem.x.shape[1] != 2:
         raise ValueError(f"the inputs must lie in the plane, but have shape {problem.x.shape}")
     covered, n = _covered(Rows.checked(problem.p, True)), problem.p.shape[1]
-    sizes = _choices(ks, n)
+    sizes = _offered(ks, n)
     figure, (left, right) = style.panels(2, height=3.8)
     colours = colormaps["viridis"](np.linspace(0.92, 0, len(sizes)))
     dots = [
@@ -234,6 +269,6 @@ def bayes_selector_panel(
         text = (
             f"The Bayes selector at λ = {lam:.2g}: accuracy {accuracy:.3f} with {size:.2f} labels."
         )
-        return {"size": size, "accuracy": accuracy}, [text]
+        return {"size": size, "accuracy": accuracy}, [text] + [_ONE_SIZE] * (k_max == sizes[0])
 
     return Panel(_sliders(lam, sizes), figure, [*dots, stems], update)
