@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,16 @@ def _chunks(s: Tensor) -> list[slice]:
 def _order(s: Tensor) -> Tensor:
     """All labels, best first. A stable ascending sort leaves the highest tied index last."""
     return s.argsort(dim=-1, stable=True).flip(-1)
+
+
+def _last_argmax(x: Tensor) -> Tensor:
+    """The first column of `_order`."""
+    return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
+
+
+def _losers_of_tie(tied: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of the entries that `tied` marks in row i, the `counts[i]` that come last in `_order`."""
+    return tied & (tied.cumsum(1) <= counts[:, None])
 
 
 def _best_labels(s: Tensor, k: int) -> Tensor:

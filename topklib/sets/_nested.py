@@ -15,7 +15,7 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.metrics import _ranks
+from topklib.metrics import _losers_of_tie, _ranks
 
 FLOOR = -200.0
 """Stands for the logarithm of a probability of zero."""
@@ -144,7 +144,7 @@ def row_hashes(x: np.ndarray, seed: int = 0) -> np.ndarray:
 
 
 def prefix_mask(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(N, n) booleans: the `sizes[i]` best labels of row i, with ties to the highest index."""
+    """(N, n) booleans: the `sizes[i]` best labels of row i."""
     mask = np.empty(scores.shape, dtype=bool)
     for rows in check.row_chunks(*scores.shape):
         s, k = scores[rows], sizes[rows, None]
@@ -152,8 +152,7 @@ def prefix_mask(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         keep = np.greater_equal(s, last, out=mask[rows])
         excess = np.count_nonzero(keep, axis=1) - k[:, 0]
         over = excess.nonzero()[0]
-        tied = s[over] == last[over]
-        keep[over] &= ~(tied & (tied.cumsum(1) <= excess[over, None]))
+        keep[over] &= ~_losers_of_tie(s[over] == last[over], excess[over])
     return mask
 
 

@@ -43,6 +43,31 @@ def screened(rows: Rows, groups: Array, thorough: bool = True) -> Rows:
     return rows
 
 
+def shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
+    """Say that copies were found. Test rows may not cut a given group, nor many of those found."""
+    if rows.groups is None:
+        return []
+    shared = test[np.isin(rows.groups[test], rows.groups[fit])]
+    if given:
+        if len(shared):
+            raise ValueError(
+                f"test_rows cut a group: row {shared[0]} is among them, and others of its group "
+                "are not"
+            )
+        return []
+    copies = len(rows.groups) - rows.units
+    notes = [f"{copies} rows are exact copies of others. A row and its copies count as one."]
+    count = f"{len(shared)} of the {len(test)} test rows"
+    if len(shared) > 0.15 * len(test):
+        warn(
+            f"{count} are repeated among the other rows, so the test flatters every method that "
+            "learns. Keep the copies of a row on one side of test_rows."
+        )
+    elif len(shared):
+        notes.append(f"{count} also occur among the other rows.")
+    return notes
+
+
 def warn_of_misreading(rows: Rows) -> None:
     """Warn of probabilities that are read as logits, and of scores that know nothing."""
     if not rows.probabilities:

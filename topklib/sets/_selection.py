@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from topklib.metrics import _last_argmax
 from topklib.sets import _network
 from topklib.sets._estimates import likeliest_temperature, tempered
 from topklib.sets._nested import Rows
 from topklib.sets._network import Objective
-from topklib.sets.costs import _last_argmax, _prices
+from topklib.sets.costs import _prices, _worth
 from topklib.sets.evaluation import _standard_error
 
 Weights = dict[str, np.ndarray]
@@ -66,8 +67,8 @@ def _plug_in_rule(rows: Rows, objective: Objective) -> Weights:
 def _plug_in_outputs(rule: Weights, rows: Rows) -> Tensor:
     """log E[1 − c], which minimises the logistic surrogate if the tempered scores are true."""
     logs = tempered(torch.from_numpy(_network.leading(rows)), float(rule["temperature"]))
-    covered = logs.exp().cumsum(1)[:, rule["sizes"].clip(max=logs.shape[1]) - 1]
-    return (covered + torch.tensor(rule["savings"])).log()
+    sizes = rule["sizes"].clip(max=logs.shape[1])
+    return _worth(logs.exp().cumsum(1), sizes, -torch.tensor(rule["savings"])).log()
 
 
 def _trust(weights: Weights, objective: Objective, held: Rows) -> np.ndarray:

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from topklib import _checks as check
+from topklib.metrics import _last_argmax
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._estimates import likeliest_temperature
 from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 from topklib.sets.conformal import _rows_needed, conformal_threshold
-from topklib.sets.costs import _last_argmax
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
 

@@ -91,7 +91,7 @@ def compare_sets(
         rows = Rows.checked(scores, probabilities, features, labels, classes)
         rows = _screening.screened(rows, groups)
         others, chosen = rows.split(test_rows, 0.3, seed)
-        remarks = _shared_groups(rows, others, chosen, given=groups is not None)
+        remarks = _screening.shared_groups(rows, others, chosen, given=groups is not None)
         of_input = len(caught)
         fit, test = rows.take(others), rows.take(chosen)
         names = Names.of(scores, labels, features, classes)
@@ -165,31 +165,6 @@ def _baselines(asked: dict[str, Any]) -> dict[str, SetPredictor]:
 
 def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning))
-
-
-def _shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) -> list[str]:
-    """Say that copies were found. Test rows may not cut a given group, nor many of those found."""
-    if rows.groups is None:
-        return []
-    shared = test[np.isin(rows.groups[test], rows.groups[fit])]
-    if given:
-        if len(shared):
-            raise ValueError(
-                f"test_rows cut a group: row {shared[0]} is among them, and others of its group "
-                "are not"
-            )
-        return []
-    copies = len(rows.groups) - rows.units
-    notes = [f"{copies} rows are exact copies of others. A row and its copies count as one."]
-    count = f"{len(shared)} of the {len(test)} test rows"
-    if len(shared) > 0.15 * len(test):
-        _screening.warn(
-            f"{count} are repeated among the other rows, so the test flatters every method that "
-            "learns. Keep the copies of a row on one side of test_rows."
-        )
-    elif len(shared):
-        notes.append(f"{count} also occur among the other rows.")
-    return notes
 
 
 def _own_trace(model: AdaptiveTopK, test: Rows, grid: np.ndarray) -> _traces.Trace:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.metrics import _ranks
+from topklib.metrics import _last_argmax, _ranks
 from topklib.sets._screening import warn_of_probabilities
 
 __all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
@@ -45,9 +45,16 @@ def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
     return (misses + prices) / (1 + prices.max())
 
 
-def _last_argmax(x: Tensor) -> Tensor:
-    """The position of the maximum of each row; ties go to the highest index."""
-    return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
+def _worth(covered: Tensor, ks: Array, prices: Tensor) -> Tensor:
+    """The plug-in rule's 1 − E[cost] of each k, from the probability of each top-1, top-2, …"""
+    columns = torch.tensor(ks).to(covered.device) - 1
+    return covered[:, columns] - prices.to(covered.dtype).to(covered.device)
+
+
+def _cheapest(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
+    """The plug-in rule's k."""
+    best = _last_argmax(_worth(covered, ks, _prices(ks, lam, size_cost)))
+    return torch.tensor(ks).to(best.device)[best]
 
 
 def cardinality_costs(
@@ -92,7 +99,4 @@ def plug_in_k(
         warn_of_probabilities(s)
     sizes = _choices(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
-    options = torch.tensor(sizes, device="cpu").to(s.device)
-    covered = p.topk(sizes[-1]).values.cumsum(1)[:, options - 1]
-    prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
-    return check.like(options[_last_argmax(covered - prices)], scores)
+    return check.like(_cheapest(p.topk(sizes[-1]).values.cumsum(1), sizes, lam, size_cost), scores)

@@ -8,10 +8,11 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
+from topklib.metrics import _last_argmax
 from topklib.sets import _network, _screening, _selection
 from topklib.sets._names import Names, require_columns
 from topklib.sets._nested import Rows
-from topklib.sets.costs import SizeCost, _choices, _last_argmax
+from topklib.sets.costs import SizeCost, _choices
 
 __all__ = ["selector_grid"]
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
+from topklib.metrics import _last_argmax
 from topklib.sets import _network, _selection
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
-from topklib.sets.costs import SizeCost, _choices, _last_argmax, _prices
+from topklib.sets.costs import SizeCost, _choices, _prices
 
 __all__ = ["CardinalitySelector"]
 

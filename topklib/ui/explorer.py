@@ -15,11 +15,10 @@ from topklib._checks import Array
 from topklib.losses import AnyLoss
 from topklib.metrics import topk_labels
 from topklib.sets import selector_grid
+from topklib.sets._exploration import PlugIn, offered_ks
 from topklib.sets._names import Names
 from topklib.sets._nested import Rows
-from topklib.sets._screening import screened
-from topklib.sets.comparison import _shared_groups
-from topklib.sets.costs import _choices
+from topklib.sets._screening import screened, shared_groups
 from topklib.theory import KnownProblem
 from topklib.ui import style
 from topklib.ui.experiment_plots import FIXED
@@ -40,21 +39,6 @@ def _sliders(lam: float, ks: list[int]) -> dict[str, Any]:
         ),
         "k_max": widgets.SelectionSlider(options=ks, value=ks[-1], description="K up to"),
     }
-
-
-def _cheapest(covered: np.ndarray, ks: list[int], lam: float) -> np.ndarray:
-    """`plug_in_k` from cumulative probabilities (n, N), which are worked out once."""
-    sizes = np.array(ks[::-1])
-    return sizes[(covered[sizes - 1] - lam * np.log(sizes)[:, None]).argmax(0)]
-
-
-def _covered(rows: Rows) -> np.ndarray:
-    return np.exp(rows.log_probabilities(ordered=True)).cumsum(1).T.copy()
-
-
-def _offered(ks: Sequence[int] | None, n: int) -> list[int]:
-    """K. With two classes the paper's has one size, which would leave nothing to explore."""
-    return _choices([1, 2] if ks is None and n == 2 else ks, n)
 
 
 def _histogram_axes(axes: Axes, n: int) -> None:
@@ -111,9 +95,9 @@ def explore(
             raise ValueError(f"texts needs one text for each row, not the shape {texts.shape}")
     rows, n = screened(rows, groups), len(names)
     others, chosen = rows.split(test_rows, 0.5, seed)
-    _shared_groups(rows, others, chosen, given=groups is not None)
+    shared_groups(rows, others, chosen, given=groups is not None)
     fit, test = rows.take(others), rows.take(chosen)
-    sizes = _offered(ks, n)
+    sizes = offered_ks(ks, n)
     controls = _sliders(lam, sizes)
     lams = sorted({*_LAMS, controls["lam"].value})
     with warnings.catch_warnings():
@@ -159,7 +143,7 @@ def _explorer(
     split: str,
     texts: np.ndarray | None,
 ) -> Panel:
-    n, ranks, covered = len(names), test.ranks(), _covered(test)
+    n, ranks, rule = len(names), test.ranks(), PlugIn(test)
     controls["any_ks"] = widgets.Text(description="or any K", placeholder="such as 1, 3, 10")
     accuracies, means = (grid >= ranks).mean(-1), grid.mean(-1)
     figure, (left, right) = style.panels(2)
@@ -190,7 +174,7 @@ def _explorer(
             [], [], color=colour, linewidth=min(14, 36 / np.log(1.6 * n)), solid_capstyle="butt"
         )
     style.legend_below(figure, 4)
-    by_doubt = np.argsort(-covered[0], kind="stable")
+    by_doubt = np.argsort(-rule.covered[:, 0], kind="stable")
     examples = {
         word: by_doubt[int(share * len(ranks))]
         for word, share in (("An easy", 0.05), ("A middling", 0.6), ("A hard", 0.97))
@@ -204,7 +188,7 @@ def _explorer(
             _typed_ks(any_ks, n),
         )
         options = {"trained": sizes[: i + 1], "plug_in": typed or sizes[: i + 1]}
-        chosen = {"trained": grid[i, j], "plug_in": _cheapest(covered, options["plug_in"], lam)}
+        chosen = {"trained": grid[i, j], "plug_in": rule.sizes(options["plug_in"], lam)}
         values: dict[str, float] = {}
         lines = [] if typed is not None else [f"K must list whole numbers from 1 to {n}."]
         for (key, ks), used in zip(chosen.items(), (lams[j], lam)):
@@ -244,8 +228,8 @@ def bayes_selector_panel(
     """The best k at each point of a problem in the plane, for a base that ranks perfectly."""
     if problem.x.shape[1] != 2:
         raise ValueError(f"the inputs must lie in the plane, but have shape {problem.x.shape}")
-    covered, n = _covered(Rows.checked(problem.p, True)), problem.p.shape[1]
-    sizes = _offered(ks, n)
+    rule, n = PlugIn(Rows.checked(problem.p, True)), problem.p.shape[1]
+    sizes = offered_ks(ks, n)
     figure, (left, right) = style.panels(2, height=3.8)
     colours = colormaps["viridis"](np.linspace(0.92, 0, len(sizes)))
     dots = [
@@ -258,14 +242,12 @@ def bayes_selector_panel(
     figure.legend(loc="outside lower center", ncols=min(len(sizes), 8), markerscale=3)
 
     def update(lam: float, k_max: int) -> _Shown:
-        chosen = _cheapest(covered, sizes[: sizes.index(k_max) + 1], lam)
+        chosen = rule.sizes(sizes[: sizes.index(k_max) + 1], lam)
         for k, line in zip(sizes, dots):
             line.set_data(*problem.x[chosen == k].T)
         stems.set_data(*_stems(chosen, 1))
-        size, accuracy = (
-            float(chosen.mean()),
-            float(covered[chosen - 1, np.arange(len(chosen))].mean()),
-        )
+        size = float(chosen.mean())
+        accuracy = float(rule.covered[np.arange(len(chosen)), chosen - 1].mean())
         text = (
             f"The Bayes selector at λ = {lam:.2g}: accuracy {accuracy:.3f} with {size:.2f} labels."
         )
