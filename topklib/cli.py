@@ -20,13 +20,14 @@ def _reproduce(args: argparse.Namespace) -> None:
     from topklib import course
 
     parameters = dict(args.parameter)
-    for name in ("data", "full", "lam", "ks", "loss", "seed", "device"):
+    data = ("data", "label_column", "test_data", "encoding", "base")
+    for name in (*data, "parts", "full", "lam", "ks", "loss", "seed", "device"):
         if getattr(args, name) is not None:
             parameters[name] = getattr(args, name)
     course.reproduce(
         args.out,
         parameters,
-        only=args.only,
+        only=args.only or ["experiments"] * bool(args.parts),
         notebooks=args.notebooks,
         solutions=args.solutions,
         timeout=args.timeout,
@@ -173,6 +174,11 @@ def _parser() -> argparse.ArgumentParser:
     pairs = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
     add = command("reproduce", _reproduce, "run the notebooks and write their figures").add_argument
     add("--data", action="append", metavar="NAME_OR_FILE", help="a data set; may be repeated")
+    add("--label-column", metavar="NAME", help="the column of labels in a table (label)")
+    add("--test-data", metavar="FILE", help="a table of test rows (a random 30%% of --data)")
+    add("--encoding", metavar="NAME", help="of a table that is not UTF-8, such as gbk or cp1250")
+    add("--base", metavar="linear|mlp|FILE", help="the base model (linear), or its stored scores")
+    add("--parts", help="run only these of the experiment: figure1,causes,lambda,losses")
     add("--full", action="store_true", default=None, help="more seeds and epochs")
     add("--out", default="results", metavar="DIR", help="default: results")
     add("--lam", help="lambda, the price of a set's size (0.05)")
@@ -251,6 +257,7 @@ def _parser() -> argparse.ArgumentParser:
     ).add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add("--data", **many, metavar="NAME_OR_FILE", help="default: letter")
+    add("--label-column", metavar="NAME", help="the column of labels in a table (label)")
     add("--loss", **many, dest="losses", metavar="LOSS", help="default: logistic")
     add("--lam", **many, dest="lams", metavar="LAM", type=float, help="default: 0.05")
     add(
@@ -266,7 +273,7 @@ def _parser() -> argparse.ArgumentParser:
         **many,
         dest="recipes",
         metavar="RECIPE",
-        help="literal, features or scores (the default)",
+        help="literal, features, scores (the default) or linear",
     )
     add("--epochs", type=int, help="of each selector")
     add("--jobs", type=int, help="local processes (one for each core, up to 8)")

@@ -200,6 +200,31 @@ def base_scores(
     `in_sample` and `test` come from the first model. `out_of_fold` scores each training row with
     the model that never saw its label, so it errs about as often as the base does on new rows.
     """
+    scores: dict[str, Tensor] = {}
+    for part, rows, block in _linear_blocks(
+        features, labels, test_features, loss, folds, epochs, device, seed, classes, progress
+    ):
+        if part not in scores:
+            total = len(test_features if part == "test" else features)
+            scores[part] = block.new_empty((total, block.shape[1]))
+        scores[part][rows] = block
+    return BaseScores(**{part: check.like(s, features) for part, s in scores.items()})
+
+
+@_loop.torch_defaults()
+def _linear_blocks(
+    features: Array,
+    labels: Array,
+    test_features: Array,
+    loss: AnyLoss,
+    folds: int,
+    epochs: int | None,
+    device: str,
+    seed: int,
+    classes: Array,
+    progress: bool,
+) -> Iterator[tuple[str, Tensor, Tensor]]:
+    """Train, and give `base_scores` in blocks: the name of a part, row numbers and their scores."""
     chosen, where = get_loss(loss), _loop.pick_device(device)
     check.same_rows(features, "features", labels, "labels")
     raw = check.feature_matrix(features, keep_precision=True)
@@ -227,8 +252,11 @@ def base_scores(
         stacked.weight.detach().view(models, n, -1),
         stacked.bias.detach().view(models, n),
     )
-    out_of_fold = x.new_empty((len(x), n))
-    for held in range(folds):
-        out_of_fold[fold == held] = x[fold == held] @ weight[held].T + bias[held]
-    in_sample, test = (z @ weight[-1].T + bias[-1] for z in (x, new))
-    return BaseScores(*(check.like(s, features) for s in (in_sample, out_of_fold, test)))
+    parts = [("out_of_fold", x, (fold == held).nonzero()[:, 0], held) for held in range(folds)]
+    for name, z in (("in_sample", x), ("test", new)):
+        parts.append((name, z, torch.arange(len(z), device=where), -1))
+    return (
+        (name, rows, z[rows] @ weight[model].T + bias[model])
+        for name, z, numbers, model in parts
+        for rows in numbers.split(max(1, 2**22 // max(n, x.shape[1])))
+    )

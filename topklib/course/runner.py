@@ -19,9 +19,11 @@ from topklib._files import PathLike
 from topklib.course import _notebooks
 from topklib.course._notebooks import NotebookError
 from topklib.course._parallel import run_all
-from topklib.course.settings import _CONVERTERS, Settings, _own, _path
-from topklib.data import Dataset, load_dataset
-from topklib.data.datasets import _fingerprint
+from topklib.course.settings import _CONVERTERS, Settings, _own
+from topklib.data import Dataset
+from topklib.data._split import with_test_file
+from topklib.data.datasets import _fingerprint, _locate
+from topklib.experiments import BASES
 from topklib.sets.costs import _choices
 
 __all__ = ["NotebookError", "copy_notebooks", "export", "refresh", "reproduce"]
@@ -39,6 +41,10 @@ _PACKAGES = (
 
 
 _DATA = ("data", "multilabel_data")
+_CHECKPOINTS = ".unfinished-experiment"
+_READING = ("label_column", "score_columns", "test_data", "encoding")
+_COMMON_NAMES = {"base": '"linear"', "parts": '"all"', "test_data": '""', "checkpoints": '""'}
+"""With another default than these, such a parameter is one of a user's own."""
 
 
 def _short(name: str) -> str:
@@ -65,10 +71,15 @@ def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any
     The notebooks fall back on `default` if `data` stays unset, so K must then suit that one.
     """
     routed: dict[str, list[str]] = {}
-    names = set()
+    names, sources = set(), parameters.get("data", []) + parameters.get("multilabel_data", [])
+    run = Settings(**{name: parameters[name] for name in _READING if name in parameters})
+    twins = {str(twin) for source in sources for twin in with_test_file(_locate(source))[1:]}
+    sources = [source for source in dict.fromkeys(sources) if source not in twins]
+    if parameters.get("test_data") and len(sources) != 1:
+        raise ValueError("--test-data needs one --data, whose test rows it holds")
 
     def checked(source: str) -> Dataset:
-        data = load_dataset(source)
+        data = run.dataset(source)
         if data.name in names:
             raise ValueError(f"two data sets are called {data.name!r}: rename one of the files")
         names.add(data.name)
@@ -77,10 +88,14 @@ def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any
                 _choices(parameters.get("ks"), len(data.classes))
         return data
 
-    for source in dict.fromkeys(parameters.get("data", []) + parameters.get("multilabel_data", [])):
+    for source in sources:
         parameter = "multilabel_data" if checked(source).multilabel else "data"
         routed.setdefault(parameter, []).append(source)
-    if default and "data" not in routed:
+    if default and parameters.get("base", "linear") not in BASES:
+        if "data" in routed:
+            raise ValueError("stored scores take the place of a data set: leave out --data")
+        Settings(**vars(run), base=parameters["base"], ks=parameters.get("ks")).studies([0])
+    elif default and "data" not in routed:
         checked(default)
     return {key: value for key, value in parameters.items() if key not in _DATA} | routed
 
@@ -89,7 +104,8 @@ def _converted(parameters: Mapping[str, Any], defaults: dict[str, str]) -> dict[
     """The course's parameters as `Settings` checks them, and those that the notebooks add."""
     for name in parameters:
         check.choice(name, "parameter", defaults | _CONVERTERS)
-    ours = {name: value for name, value in parameters.items() if name in _CONVERTERS}
+    theirs = {name for name, text in _COMMON_NAMES.items() if defaults.get(name, text) != text}
+    ours = {name: parameters[name] for name in parameters if name in _CONVERTERS.keys() - theirs}
     return vars(Settings(**ours)) | {
         name: _own(value, name, defaults[name])
         for name, value in parameters.items()
@@ -111,6 +127,7 @@ def _keep(error: NotebookError, out: Path, scratch: Path) -> str:
 def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
     """What made a notebook's figures. Files appear by name and checksum, not by path."""
     sources = parameters.get("data", []) + parameters.get("multilabel_data", [])
+    files = [file for source in sources for file in with_test_file(_locate(source))[1:]]
     words = ["topklib", "reproduce", "--only", name]
     for source in sources:
         words += ["--data", Path(source).name]
@@ -118,14 +135,15 @@ def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
         if key == "full":
             words += ["--full"] * value
         elif key not in _DATA:
-            is_path = value and _CONVERTERS.get(key) is _path
+            is_path = isinstance(value, str) and key in _CONVERTERS and Path(value).is_absolute()
             words += ["-p", key, Path(value).name if is_path else str(value)]
+            files += [Path(value)] if is_path and Path(value).is_file() else []
     record = {
         "command": shlex.join(words),
         "defaults": [c.source for c in notebook.cells if _notebooks.tagged(c, "parameters")][
             0
         ].splitlines(),
-        "sha256": {Path(source).name: _fingerprint(source) for source in sources},
+        "sha256": {Path(source).name: _fingerprint(source) for source in sources + files},
         "device": _loop.pick_device(parameters.get("device", "auto")).type,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},
@@ -147,7 +165,8 @@ def reproduce(
 
     Each notebook gets those of the `parameters` that it declares. `timeout` is in seconds for each
     cell. `jobs` notebooks run at once: by default one for each core, up to 4. If one fails, it is
-    kept in `out`/failed, the others stop, and nothing else in `out` changes.
+    kept in `out`/failed, the others stop, and earlier results stay. The next run of the experiment
+    then goes on from what this one had trained.
     """
     jobs = None if jobs is None else check.whole(jobs, "jobs", 1)
     names = _selected(notebooks, only)
@@ -155,7 +174,8 @@ def reproduce(
     declared = {path: _notebooks.defaults(source) for path, source in sources.items()}
     defaults = {name: text for each in declared.values() for name, text in each.items()}
     known = sorted(set(defaults) - {"out"})
-    default = "letter" if notebooks is None and "data" in known else None
+    is_course = notebooks is None or defaults.get("base") == _COMMON_NAMES["base"]
+    default = "letter" if is_course and "data" in known else None
     given = _with_data(_converted(parameters or {}, defaults), default)
     for name in given:
         if name not in known:
@@ -163,20 +183,28 @@ def reproduce(
                 f"no notebook that is run has the parameter {name!r}; they have: {', '.join(known)}"
             )
 
+    verdicts: list[str] = []
+
     def run(scratch: Path, path: Path, **options: Any) -> None:
         start = time.perf_counter()
         own = {name: value for name, value in given.items() if name in declared[path]}
         place = {"out": str(scratch)} if "out" in declared[path] else {}
+        if {"parts", "checkpoints"} <= declared[path].keys() and not own.get("checkpoints"):
+            place["checkpoints"] = str(scratch.parent / _CHECKPOINTS)
         folder = path.parent if notebooks else "."
         done = _notebooks.run(
             sources[path], path.name, own | place, timeout, solutions, folder, **options
         )
-        if place:
-            _notebooks.forget_scratch(done, "out")
+        for name in place:
+            _notebooks.forget_scratch(done, name)
+        if "out" in place:
             record = _record(names[path], own, done)
             _files.write_text(scratch / "figures" / f"{names[path]}.json", record)
         _notebooks.write(done, scratch / "executed" / path.name)
         sys.stderr.write(f"{path.name}: {time.perf_counter() - start:.0f} s\n")
+        for cell in done.cells:
+            if _notebooks.tagged(cell, "verdict"):
+                verdicts.extend(o.text for o in cell.outputs if o.get("name") == "stdout")
 
     with _notebooks.staging(out) as scratch:
         print(f"Running {', '.join(path.stem for path in sources)}.", file=sys.stderr)
@@ -184,9 +212,12 @@ def reproduce(
             run_all(partial(run, scratch), sources, jobs)
         except NotebookError as error:
             raise NotebookError(f"{error}\n{_keep(error, scratch.parent, scratch)}") from None
+    if any("checkpoints" in each for each in declared.values()):
+        shutil.rmtree(scratch.parent / _CHECKPOINTS, ignore_errors=True)
     for path in sources:
         if _writing.is_ours(earlier := scratch.parent / "failed" / path.name):
             earlier.unlink()
+    print(*verdicts, sep="", end="")
 
 
 def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None:

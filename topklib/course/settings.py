@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -11,13 +11,16 @@ import pandas as pd
 
 from topklib import _checks as check
 from topklib import _files, _loop
+from topklib.data import Dataset, load_dataset
 from topklib.data.datasets import _source
+from topklib.experiments import BASES, Experiment
 from topklib.losses import CATALOGUE
 from topklib.ui import save_pdf
 
 __all__ = ["Settings"]
 
 _Result = TypeVar("_Result")
+_PARTS = ("figure1", "causes", "lambda", "losses")
 
 
 def _number(value: Any, name: str, kind: type = float) -> Any:
@@ -63,6 +66,18 @@ def _path(value: Any, name: str) -> str:
     return str(Path(str(value)).expanduser().absolute())
 
 
+def _base(value: Any, name: str) -> str:
+    if value not in BASES and not Path(str(value)).expanduser().is_file():
+        raise ValueError(f"base must be {', '.join(BASES)} or a file of scores, not {value!r}")
+    return value if value in BASES else _path(value, name)
+
+
+def _parts(value: Any, name: str) -> list[str]:
+    words = re.findall(r"\w+", _text(value, name))
+    chosen = {check.choice(word, "part", ("all", *_PARTS)) for word in words or [""]}
+    return [part for part in _PARTS if chosen & {"all", part}]
+
+
 _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "data": _sources,
     "multilabel_data": _sources,
@@ -75,8 +90,11 @@ _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "coverage": lambda value, name: check.number(_number(value, name), name, 0, 1, strict=True),
     "mean_size": lambda value, name: check.number(_number(value, name), name, 1),
     "probabilities": _flag,
+    "base": _base,
+    "parts": _parts,
     **dict.fromkeys(("label_column", "group_column", "score_columns", "encoding"), _text),
     **dict.fromkeys(("out", "sweep", "file", "labels", "features", "report"), _path),
+    **dict.fromkeys(("test_data", "checkpoints"), _path),
 }
 _OPTIONAL = {"ks", "coverage", "mean_size"} | {
     name for name, convert in _CONVERTERS.items() if convert in (_path, _text)
@@ -110,6 +128,23 @@ class Settings(SimpleNamespace):
                 value is None or (isinstance(value, str) and value in ("", "None"))
             )
             setattr(self, name, None if unset else convert(value, name))
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    def dataset(self, source: str) -> Dataset:
+        """One of `data`, read with `label_column`, `test_data` and `encoding`."""
+        test = getattr(self, "test_data", None)
+        return load_dataset(source, test=test, **self._given("label_column", "encoding"))
+
+    def studies(self, seeds: Sequence[int], **more: Any) -> list[Experiment]:
+        """An experiment on each of `data`, or one on the stored scores that `base` names."""
+        base = getattr(self, "base", "linear")
+        more = self._given("ks", "lam", "loss", "device", "coverage", "checkpoints") | more
+        if base in BASES:
+            return [Experiment(self.dataset(each), seeds, base=base, **more) for each in self.data]
+        reading = self._given("label_column", "score_columns", "encoding")
+        return [Experiment.from_scores(base, seeds, **reading, **more)]
 
     def save(self, result: _Result, name: str) -> _Result:
         """Return a figure or a table, and write it into `out`/figures if `out` is set.

@@ -69,7 +69,7 @@ def _labelled_header(rows: Rows, is_label: NameTest) -> int | None:
         fractions = sum(bool(_NUMBER.fullmatch(cell)) and not cell.isdigit() for cell in row)
         names = {key(cell) for cell in row if is_label(cell)}
         is_class = fractions and names & {word for cell in above for word in key(cell).split()}
-        if names and sum(map(bool, row)) >= 3 and not is_class:
+        if names and sum(map(bool, row)) >= (2 if _typical(rows, len) == 2 else 3) and not is_class:
             return i
         if fractions >= 2 and sum(map(bool, row)) >= _typical(rows, len) - 1:
             break
@@ -77,7 +77,7 @@ def _labelled_header(rows: Rows, is_label: NameTest) -> int | None:
     return None
 
 
-def _split(lines: list[str], is_label: NameTest) -> tuple[str, Rows]:
+def _split(lines: list[str], is_label: NameTest, least_numbers: int) -> tuple[str, Rows]:
     """The first separator that gives rows of numbers under a header. A comma may be decimal."""
     splits = {}
     for separator in "\t;|, ":
@@ -87,7 +87,7 @@ def _split(lines: list[str], is_label: NameTest) -> tuple[str, Rows]:
         except csv.Error:  # with the wrong separator, a long line is one field that is too large
             continue
         splits[separator] = [[tidy(cell) for cell in row] for row in rows]
-        numeric = _typical(splits[separator], _count_numbers) >= 2
+        numeric = _typical(splits[separator], _count_numbers) >= least_numbers
         if numeric and _labelled_header(splits[separator], is_label) is not None:
             return separator, splits[separator]
 
@@ -98,7 +98,8 @@ def _split(lines: list[str], is_label: NameTest) -> tuple[str, Rows]:
 
     best = max(splits, key=fit, default=None)
     if best is None or fit(best)[1] < 2:
-        raise ValueError(f"{TWO_COLUMNS}, separated by commas, semicolons, tabs or spaces")
+        need = TWO_COLUMNS if least_numbers else "it needs columns of labels and of features"
+        raise ValueError(f"{need}, separated by commas, semicolons, tabs or spaces")
     return best, splits[best]
 
 
@@ -177,14 +178,19 @@ def _parse(text: str, separator: str, skip: int, width: int, **options: object) 
 
 
 def read_delimited(
-    path: Path, encoding: str | None, limit: int, is_label: NameTest, is_text: NameTest
+    path: Path,
+    encoding: str | None,
+    limit: int,
+    is_label: NameTest,
+    is_text: NameTest,
+    least_numbers: int = 2,
 ) -> Cells:
     """A CSV or TSV file. `is_label` finds the header, and `is_text` columns stay text."""
     text, notes = read_text(path, encoding, limit)
     if comments := re.match(r"(# .*\n)+", text):  # as np.savetxt writes a header
         text = re.sub(r"(?m)^# ", "", text, count=comments[0].count("\n"))
     lines = [line[0] for line, _ in zip(re.finditer(r".*\n|.+", text), range(200))]
-    separator, rows = _split(lines, is_label)
+    separator, rows = _split(lines, is_label, least_numbers)
     skip, given = _header(rows, is_label)
     body = [row for row in rows[skip:] if any(row)]
     if not body:

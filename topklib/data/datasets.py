@@ -11,7 +11,7 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib.data import _banking77, _multilabel_files, _precision
+from topklib.data import _banking77, _features, _multilabel_files, _precision, _split
 from topklib.multilabel._labels import label_matrix
 
 __all__ = ["Dataset", "load_dataset"]
@@ -66,16 +66,25 @@ def _fingerprint(source: PathLike) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) -> Dataset:
-    """Read "letter", "banking77", "yeast", an .npz file, or a multilabel set as ARFF or svmlight.
+def load_dataset(
+    source: PathLike = "letter",
+    *,
+    label_column: str | None = None,
+    test: PathLike | None = None,
+    encoding: str | None = None,
+) -> Dataset:
+    """Read "letter", "banking77", "yeast", .npz, a CSV or Parquet table, ARFF or svmlight.
 
-    For a text file with "train" in its name, the file with "test" in that place holds the test
-    rows. If there is none, a fixed random 30% of the rows do. `encoding` names the encoding of a
-    text file, and a guess gets a warning. See docs/files.md.
+    A table's labels are in `label_column`, by default "label". The test rows of a table or a text
+    file are in the file `test`, or else in the one beside it with "test" in place of "train" in its
+    name. If there is none, they are a fixed random 30% of the rows. `encoding` names the encoding
+    of a text file, and a guess gets a warning. See docs/files.md.
 
     >>> load_dataset("letter").x_train.shape
     (16000, 16)
     """
+    if test and (str(source).lower() in _EMBEDDED or Path(source).suffix.lower() == ".npz"):
+        raise ValueError(f"{source} has test rows of its own, so it takes no test file")
     if str(source).lower() == "banking77":
         arrays = {key: array.copy() for key, array in _banking77.arrays().items()}
         data = _checked("banking77", arrays)
@@ -86,7 +95,11 @@ def load_dataset(source: PathLike = "letter", *, encoding: str | None = None) ->
         with _files.naming(source):
             arrays = _from_npz(path)
     else:
-        name, arrays = _multilabel_files.read(path, encoding)
+        name, files = _split.name_and_files(path, test)
+        if _features.is_table(path, label_column):
+            arrays = _features.read(files, label_column, encoding)
+        else:
+            arrays = _multilabel_files.read(name, files, encoding)
     with _files.naming(source):
         return _checked(name, arrays)
 
@@ -100,6 +113,8 @@ def _from_npz(path: Path) -> dict[str, Array]:
             *pieces, shape = (arrays[key] for key in keys)
             arrays[part] = scipy.sparse.csr_array(tuple(pieces), shape=tuple(shape))
             arrays[part].check_format()
+    if "x_train" not in arrays and {"scores", "logits", "probs"} & set(arrays):
+        raise ValueError("it holds a model's scores, and no features: pass it as --base")
     _files.require_arrays(arrays, *_PARTS)
     return arrays
 

@@ -29,13 +29,18 @@ SOFTWARE = {
 """Taken at import, so that a worker which outlives an upgrade tells what it really runs."""
 
 
-def rows_checksum(data: Dataset) -> str:
-    """Of the rows as they were read, from however many files."""
+def checksum(*arrays: np.ndarray) -> str:
+    """Of the arrays' shapes and values."""
     digest = hashlib.sha256()
-    for array in (data.x_train, data.y_train, data.x_test, data.y_test):
+    for array in arrays:
         digest.update(str(array.shape).encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def rows_checksum(data: Dataset) -> str:
+    """Of the rows as they were read, from however many files."""
+    return checksum(data.x_train, data.y_train, data.x_test, data.y_test)
 
 
 def read(path: Path, task: dict[str, Any]) -> dict[str, Any] | None:

@@ -1,22 +1,27 @@
-"""The experiment of section 6: selectors against fixed top-k, on a linear base."""
+"""The experiment of section 6: selectors against fixed top-k, on any data and base model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
 from topklib import _checks as check
+from topklib._files import PathLike
 from topklib.data import Dataset
+from topklib.experiments import _bases, _checkpoints, _stored, _targets, _trials
 from topklib.experiments._labels import label
+from topklib.experiments._selectors import SETUPS, Selectors, Setup
+from topklib.experiments.verdicts import against_the_paper
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.metrics import label_ranks
-from topklib.sets import CardinalitySelector, cardinality_costs, fixed_k_size
+from topklib.metrics import topk_accuracy
+from topklib.sets import cardinality_costs
 from topklib.sets._nested import Rows
 from topklib.sets.costs import _choices
-from topklib.training import BaseScores, base_scores
+from topklib.training import BaseScores
 
 __all__ = ["RECIPES", "Experiment", "against_the_paper"]
 
@@ -24,15 +29,13 @@ RECIPES = {
     "literal": "features, costs on the base's own rows",
     "features": "features, costs out of fold",
     "scores": "sorted scores, costs out of fold",
+    "linear": "sorted scores, costs out of fold, a linear price on size",
 }
-"""What a selector reads, and where its costs come from."""
+"""What a selector reads, and where its costs come from. The first three pay λ log k."""
 
-_CLAIMED = {
-    "cifar10": (0.98, 1 / 2),
-    "cifar100": (0.98, 1 / 2),
-    "svhn": (0.98, 1 / 2),
-    "imagenet": (0.95, 2 / 3),
-}
+_PAPER_LAM = 0.05
+_LAMS = (0.002, 0.01, 0.02, 0.1, 0.2, 0.5)
+_LINEAR_FACTORS = (1 / 4, 1 / 2, 1, 2, 4, 16)
 
 
 class Experiment:
@@ -40,6 +43,10 @@ class Experiment:
 
     `ks` is the largest K, and `lam` and `loss` are the settings that `run` uses unless it is told
     to vary them. `epochs` is that of the selectors.
+
+    `base` is "linear", "mlp", a scikit-learn classifier, an untrained torch module, or `BaseScores`
+    of your own. `coverage` is what the linear price aims at; by default one that suits the data.
+    With a folder of `checkpoints`, another process goes on where this one stopped.
     """
 
     def __init__(
@@ -48,60 +55,109 @@ class Experiment:
         seeds: Sequence[int] = (0,),
         *,
         ks: Sequence[int] | None = None,
-        lam: float = 0.05,
+        lam: float = _PAPER_LAM,
         loss: AnyLoss = "logistic",
         epochs: int | None = None,
         device: str = "auto",
         progress: bool = True,
+        base: Any = "linear",
+        coverage: float | None = None,
+        checkpoints: PathLike | None = None,
     ) -> None:
         if data.multilabel:
             raise ValueError(f"{data.name} has several labels in a row; this experiment needs one")
         self.data, self.seeds, self.ks = data, list(seeds), _choices(ks, len(data.classes))
         self.lam, self.loss, self.epochs = lam, loss, epochs
         self.device, self.progress = device, progress
+        self.recipes = list(RECIPES) if data.x_train.shape[1] else ["scores", "linear"]
+        """The recipes that the data allows."""
+        self._model, self._checkpoints = _bases.checked(base, data), checkpoints
+        if coverage is not None:
+            self.coverage = check.number(coverage, "coverage", 0, 1, strict=True)
         self._bases: dict[int, BaseScores] = {}
-        self._thresholds: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        self._trials: dict[tuple, dict[str, Any]] = {}
+        self._selectors: dict[tuple[int, int], Selectors] = {}
         self._labels: dict[Loss, str] = {}
 
+    @classmethod
+    def from_scores(
+        cls,
+        path: PathLike,
+        seeds: Sequence[int] = (0,),
+        *,
+        label_column: str | None = None,
+        score_columns: str | Sequence[str] | None = None,
+        encoding: str | None = None,
+        **settings: Any,
+    ) -> Self:
+        """The experiment on a file of a model's logits or probabilities for rows new to it.
+
+        A fixed random 30% are the test rows. The recipes that need features are left out.
+        """
+        data, base = _stored.read(
+            path, label_column=label_column, score_columns=score_columns, encoding=encoding
+        )
+        return cls(data, seeds, base=base, **settings)
+
     def base(self, seed: int) -> BaseScores:
-        """The scores of the linear base that is trained with `seed`."""
+        """All scores of the base that is trained with `seed`. The experiment itself keeps fewer."""
         if seed not in self._bases:
-            data = self.data
-            self._bases[seed] = base_scores(
-                data.x_train,
-                data.y_train,
-                data.x_test,
-                classes=range(len(data.classes)),
-                device=self.device,
-                seed=seed,
-                progress=False,
-            )
+            blocks = _bases.blocks(self._model, self.data, seed, self.device)
+            whole = _bases.keep(blocks, self.data, len(self.data.classes))
+            self._bases[seed] = BaseScores(*(whole[part] for part in BaseScores._fields))
         return self._bases[seed]
 
-    def _threshold_curve(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The test coverage and mean size of the top label plus all above a softmax threshold."""
-        if seed not in self._thresholds:
-            rows = Rows.checked(self.base(seed).test, False, None, self.data.y_test)
-            levels, ranks = -rows.log_probabilities(ordered=True), rows.ranks()
-            levels[:, 0] = -np.inf
-            cuts = np.unique(np.append(levels[np.arange(len(ranks)), ranks - 1], -np.inf))
-            own = np.sort(levels[np.arange(len(ranks)), ranks - 1])
-            counts = (np.searchsorted(x, cuts, "right") for x in (own, np.sort(levels, axis=None)))
-            self._thresholds[seed] = next(counts) / len(ranks), next(counts) / len(ranks)
-        return self._thresholds[seed]
+    def _on(self, seed: int, largest: int = 0) -> Selectors:
+        """The selectors on one base, of which enough is kept for sets of the `largest` size."""
+        data, model = self.data, self._bases.get(seed, self._model)
+        width = min(len(data.classes), max(_bases.LEADING, self.ks[-1] + 1, largest + 1))
+        if (seed, width) not in self._selectors:
+            folder = self._checkpoints if isinstance(model, str) else None
+            key = folder and [model, _trials.rows_checksum(data), width, seed, self.device]
+            blocks = _bases.blocks(model, data, seed, self.device)
+            kept = _checkpoints.remembered(folder, key, lambda: _bases.keep(blocks, data, width))
+            options = {"seed": seed, "epochs": self.epochs, "device": self.device}
+            self._selectors[seed, width] = Selectors(
+                data, _bases.Kept(**kept), self._checkpoints, **options
+            )
+        return self._selectors[seed, width]
+
+    def _out_of_fold(self) -> Rows:
+        kept = self._on(self.seeds[0]).kept
+        return Rows.checked(kept.out_of_fold, False, None, kept.out_of_fold_labels)
+
+    @cached_property
+    def coverage(self) -> float:
+        """The coverage that the linear price aims at. No test row is looked at."""
+        return _targets.suitable_coverage(self._out_of_fold().ranks(), self.ks)
+
+    @cached_property
+    def linear_lam(self) -> float:
+        """The linear price's λ, at which the plug-in rule has that coverage on training rows."""
+        return _targets.linear_price(self._out_of_fold(), self.ks, self.coverage)
+
+    def _lam(self, recipe: str) -> float:
+        """Another λ than the paper's moves both prices in proportion."""
+        return self.linear_lam * (self.lam / _PAPER_LAM) if recipe == "linear" else self.lam
+
+    def base_accuracy(self) -> pd.Series:
+        """The first base's top-1 accuracy on its own rows, out of fold and on the test rows."""
+        kept = self._on(self.seeds[0]).kept
+        parts = {"own rows": kept[:2], "out of fold": kept[2:4]}
+        parts["test"] = kept.test, self.data.y_test
+        if "literal" not in self.recipes:
+            del parts["own rows"]
+        accuracy = {name: topk_accuracy(s, y, 1) for name, (s, y) in parts.items()}
+        return pd.Series(accuracy, name=self.data.name)
 
     def baseline_sizes(self, coverage: Any, seed: int) -> dict[str, Any]:
         """The mean sizes at which fixed top-k and the softmax threshold reach a test coverage."""
-        return {
-            "fixed_size": fixed_k_size(self.base(seed).test, self.data.y_test, coverage),
-            "threshold_size": np.interp(coverage, *self._threshold_curve(seed)),
-        }
+        return self._on(seed).baselines.sizes(coverage)
 
     def baselines(self) -> pd.DataFrame:
         """`baseline_sizes` at many coverages, for each seed."""
-        top1 = min(self._threshold_curve(seed)[0][0] for seed in self.seeds)
-        coverage = 1 - np.geomspace(max(1 - top1, 0.01), 0.002, 40)
+        misses = max(1 - self._on(seed).baselines.coverage[0] for seed in self.seeds)
+        misses = max(misses, 1 / len(self.data.y_test))
+        coverage = 1 - np.geomspace(misses, min(0.002, misses / 10), 40)
         return pd.concat(
             pd.DataFrame(
                 {"data": self.data.name, "seed": seed, "coverage": coverage}
@@ -110,114 +166,121 @@ class Experiment:
             for seed in self.seeds
         )
 
-    def _fit(self, recipe: str, seed: int, rows: Any, **settings: Any) -> CardinalitySelector:
-        base = self.base(seed)
-        scores = (
-            base.in_sample
-            if check.choice(recipe, "recipe", RECIPES) == "literal"
-            else base.out_of_fold
-        )
-        features = None if recipe == "scores" else self.data.x_train[rows]
-        selector = CardinalitySelector(
-            **settings, seed=seed, epochs=self.epochs, device=self.device, progress=False
-        )
-        return selector.fit(scores[rows], self.data.y_train[rows], features)
+    def _setup(self, recipe: str) -> Setup:
+        if check.choice(recipe, "recipe", RECIPES) not in self.recipes:
+            raise ValueError(f"the recipe {recipe!r} needs features, and {self.data.name} has none")
+        return SETUPS[recipe]
 
     def best_recipe(self) -> str:
-        """The out-of-fold recipe with the lower cost on a fifth of the training rows."""
-        seed, data = self.seeds[0], self.data
-        order = np.random.default_rng(seed).permutation(len(data.y_train))
-        held, rest = np.split(order, [max(1, len(order) // 5)])
-        scores = self.base(seed).out_of_fold[held]
+        """Of "features" and "scores", that with the lower cost on a fifth of the training rows."""
+        if "features" not in self.recipes:
+            return "scores"
+        seed, rows = self.seeds[0], self._out_of_fold()
+        held, rest = rows.deal([max(1, rows.units // 5)], seed)
 
         def cost(recipe: str) -> float:
-            selector = self._fit(recipe, seed, rest, ks=self.ks, lam=self.lam, loss=self.loss)
-            sizes = selector.predict_k(scores, data.x_train[held])
-            return _mean_cost(scores, data.y_train[held], sizes, self.ks, self.lam)
+            settings = {"ks": self.ks, "lam": self.lam, "loss": self.loss}
+            selector = self._on(seed).fit(SETUPS[recipe], rest, **settings)
+            sizes = selector.predict_k(rows.scores[held], self.data.x_train[held])
+            return _mean_cost(rows.scores[held], rows.labels[held], sizes, self.ks, self.lam)
 
         return min(("features", "scores"), key=cost)
 
+    def _line(
+        self, sizes: np.ndarray, recipe: str, loss: Loss, lam: float, ks: list[int], seed: int
+    ) -> dict[str, Any]:
+        on = self._on(seed)
+        coverage, price = float(np.mean(on.baselines.ranks <= sizes)), SETUPS[recipe].size_cost
+        return {
+            "data": self.data.name,
+            "recipe": recipe,
+            "loss": label(loss, self._labels),
+            "lam": float(lam),
+            "ks": " ".join(map(str, ks)),
+            "shift": False,
+            "seed": int(seed),
+            "coverage": coverage,
+            "mean_size": float(sizes.mean()),
+            **{name: float(x) for name, x in self.baseline_sizes(coverage, seed).items()},
+            "cost": _mean_cost(on.kept.test, self.data.y_test, sizes, ks, lam, price),
+            "counts": " ".join(str(np.sum(sizes == k)) for k in ks),
+        }
+
     def trial(
-        self, recipe: str, loss: AnyLoss, lam: float, ks: Sequence[int], shift: bool, seed: int
+        self,
+        recipe: str,
+        loss: AnyLoss,
+        lam: float,
+        ks: Sequence[int],
+        shift: bool,
+        seed: int,
+        *,
+        early_stopping: bool = True,
     ) -> dict[str, Any]:
         """Train one selector, and measure it on the test rows: one line of the table of `run`."""
-        data, ks = self.data, _choices(ks, len(self.data.classes))
-        key = (recipe, get_loss(loss), lam, tuple(ks), shift, seed)
-        if key not in self._trials:
-            selector = self._fit(recipe, seed, slice(None), ks=ks, lam=lam, loss=loss, shift=shift)
-            scores = self.base(seed).test
-            sizes = selector.predict_k(scores, data.x_test)
-            coverage = float(np.mean(label_ranks(scores, data.y_test) <= sizes))
-            self._trials[key] = {
-                "data": data.name,
-                "recipe": recipe,
-                "loss": label(get_loss(loss), self._labels),
-                "lam": float(lam),
-                "ks": " ".join(map(str, ks)),
-                "shift": bool(shift),
-                "seed": int(seed),
-                "coverage": coverage,
-                "mean_size": float(sizes.mean()),
-                **{name: float(x) for name, x in self.baseline_sizes(coverage, seed).items()},
-                "cost": _mean_cost(scores, data.y_test, sizes, ks, lam),
-                "counts": " ".join(str(np.sum(sizes == k)) for k in ks),
-            }
-        return dict(self._trials[key])
+        ks, loss, setup = _choices(ks, len(self.data.classes)), get_loss(loss), self._setup(recipe)
+        setup = setup if early_stopping else setup._replace(early_stopping=False)
+        sizes = self._on(seed, ks[-1]).alone(setup, loss, lam, ks, shift)
+        return self._line(sizes, recipe, loss, lam, ks, seed) | {"shift": bool(shift)}
+
+    def _bar(self, settings: Iterable) -> Iterable:
+        return tqdm(list(settings), self.data.name, leave=False, delay=1, disable=not self.progress)
 
     def run(
         self,
-        recipes: Sequence[str] = tuple(RECIPES),
+        recipes: Sequence[str] | None = None,
         *,
         losses: Sequence[AnyLoss] | None = None,
         lams: Sequence[float] | None = None,
         grow: bool = False,
         shifts: Sequence[bool] = (False,),
+        early_stopping: bool = True,
     ) -> pd.DataFrame:
         """A tidy table of all combinations, for each seed. `grow` takes every prefix of K.
 
+        The default recipes are those with the paper's log price. `early_stopping=False` gives them
+        all the paper's training, which the literal recipe always has.
         `fixed_size` and `threshold_size` are the baselines' sizes at the selector's `coverage`.
         `cost` is the normalised test cost, and `counts` says how many test rows got each k. A
         loss whose α or ρ is not the default has a label of its own, such as "gce(alpha=0.5)".
         """
         choices = [self.ks[: i + 1] for i in range(len(self.ks))] if grow else [self.ks]
-        losses, lams = (
-            [self.loss] if losses is None else losses,
-            [self.lam] if lams is None else lams,
+        recipes = [r for r in self.recipes if r != "linear"] if recipes is None else recipes
+        settings = (
+            (recipe, loss, lam)
+            for recipe, loss in product(recipes, [self.loss] if losses is None else losses)
+            for lam in ([self._lam(recipe)] if lams is None else lams)
         )
-        settings = list(product(recipes, losses, lams, choices, shifts, self.seeds))
-        bar = tqdm(settings, self.data.name, leave=False, delay=1, disable=not self.progress)
-        return pd.DataFrame([self.trial(*each) for each in bar])
+        bar = self._bar(product(settings, choices, shifts, self.seeds))
+        lines = [self.trial(*first, *rest, early_stopping=early_stopping) for first, *rest in bar]
+        return pd.DataFrame(lines)
+
+    def _shared(self, recipes: Sequence[str]) -> pd.DataFrame:
+        """Every prefix of K, from one network for each recipe and seed. On scores, λ varies too."""
+        sweeps = {"scores": _LAMS, "linear": [self.linear_lam * x for x in _LINEAR_FACTORS]}
+        loss, lines = get_loss(self.loss), []
+        for recipe, seed in self._bar(product(recipes, self.seeds)):
+            lams = sorted({self._lam(recipe), *sweeps.get(recipe, ())})
+            sizes = self._on(seed).together(SETUPS[recipe], loss, lams, self.ks)
+            for i, j in np.ndindex(sizes.shape[:2]):
+                if i + 1 == len(self.ks) or lams[j] == self._lam(recipe):
+                    ks = self.ks[: i + 1]
+                    lines.append(self._line(sizes[i, j], recipe, loss, lams[j], ks, seed))
+        return pd.DataFrame(lines)
+
+    def figure1(self) -> pd.DataFrame:
+        """Every recipe as K grows. To save time, all K but the largest share hidden layers."""
+        largest, shared = self.run(self.recipes), self._shared(self.recipes)
+        return pd.concat([shared[shared.ks != largest.ks[0]], largest], ignore_index=True)
+
+    def by_lambda(self) -> pd.DataFrame:
+        """Both recipes on sorted scores as λ varies, from the shared networks of `figure1`."""
+        shared = self._shared(["scores", "linear"])
+        return shared[shared.ks == shared.ks.iloc[-1]].reset_index(drop=True)
 
 
-def _mean_cost(scores: Any, labels: Any, sizes: np.ndarray, ks: list[int], lam: float) -> float:
-    costs = cardinality_costs(scores, labels, ks, lam)
+def _mean_cost(
+    scores: Any, labels: Any, sizes: np.ndarray, ks: list[int], lam: float, size_cost: str = "log"
+) -> float:
+    costs = cardinality_costs(scores, labels, ks, lam, size_cost)
     return float(costs[np.arange(len(sizes)), np.searchsorted(ks, sizes)].mean(dtype=float))
-
-
-def against_the_paper(experiments: Sequence[Experiment], by_lambda: pd.DataFrame) -> pd.DataFrame:
-    """The paper's claimed size, as a share of fixed top-k's, beside that of a sweep of λ.
-
-    Measured sizes are interpolated between the values of λ, and missing outside their range. A
-    data set that the paper did not use is compared at 95%. Each recipe has a column, and so has
-    each loss, K and kind of weights if the sweep holds several.
-    """
-    lines: dict[str, dict[str, Any]] = {
-        name: {"coverage": coverage, "claimed": share, "run": False}
-        for name, (coverage, share) in _CLAIMED.items()
-    }
-    for experiment in experiments:
-        name = experiment.data.name
-        line = lines.setdefault(name, {"coverage": 0.95, "claimed": np.nan})
-        sizes = pd.DataFrame(
-            experiment.baseline_sizes(line["coverage"], s) for s in experiment.seeds
-        )
-        fixed, threshold = sizes.mean()
-        line |= {"run": True, "fixed_size": fixed, "threshold": threshold / fixed}
-        own = by_lambda[by_lambda.data == name]
-        varied = [c for c in ("loss", "ks", "shift") if c in own and own[c].nunique() > 1]
-        for (recipe, *values), runs in own.groupby(["recipe", *varied]):
-            means = runs.groupby("lam")[["coverage", "mean_size"]].mean().sort_values("coverage")
-            size = np.interp(line["coverage"], means.coverage, means.mean_size, np.nan, np.nan)
-            settings = (f"{column} {value}" for column, value in zip(varied, values))
-            line[", ".join([recipe, *settings])] = size / fixed
-    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("data")

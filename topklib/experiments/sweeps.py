@@ -41,8 +41,10 @@ class _Job(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _experiment(source: str, rows: str, seed: int, epochs: int | None, device: str) -> Experiment:
-    data = load_dataset(source)
+def _experiment(
+    source: str, column: str | None, rows: str, seed: int, epochs: int | None, device: str
+) -> Experiment:
+    data = load_dataset(source, label_column=column)
     if _trials.rows_checksum(data) != rows:
         raise ValueError(f"{source} on this worker is not the data that the sweep was started with")
     return Experiment(data, [seed], epochs=epochs, device=device, progress=False)
@@ -52,7 +54,8 @@ def _work(source: str, rows: str, task: dict[str, Any], device: str) -> dict[str
     """One trial. With one thread, its digits do not depend on the number of cores."""
     with _ONE_AT_A_TIME:
         torch.set_num_threads(1)
-        experiment = _experiment(source, rows, task["seed"], task["epochs"], device)
+        column = task.get("label_column")
+        experiment = _experiment(source, column, rows, task["seed"], task["epochs"], device)
         line = experiment.trial(
             task["recipe"], task["loss"], task["lam"], task["ks"], False, task["seed"]
         )
@@ -60,16 +63,21 @@ def _work(source: str, rows: str, task: dict[str, Any], device: str) -> dict[str
 
 
 def _plan(
-    data: Sequence[PathLike], choices: Sequence[Sequence[int] | None], grid: dict[str, Any]
+    data: Sequence[PathLike],
+    choices: Sequence[Sequence[int] | None],
+    grid: dict[str, Any],
+    label_column: str | None,
 ) -> dict[str, _Job]:
     """Each job by its file name. Jobs that share a base model are adjacent."""
     plan: dict[str, _Job] = {}
     for source in map(_source, data):
-        dataset, fingerprint = Experiment(load_dataset(source)).data, _fingerprint(source)
+        dataset = Experiment(load_dataset(source, label_column=label_column)).data
+        about = {"data": dataset.name, "sha256": _fingerprint(source)}
+        about |= {"label_column": label_column} if label_column else {}
         sizes = [_choices(ks, len(dataset.classes)) for ks in choices]
         rows = _trials.rows_checksum(dataset)
         for values in product(*grid.values(), sizes):
-            task = {"data": dataset.name, "sha256": fingerprint} | dict(zip([*grid, "ks"], values))
+            task = about | dict(zip([*grid, "ks"], values))
             digest = hashlib.sha256(json.dumps(task, sort_keys=True).encode()).hexdigest()
             job = _Job(source, rows, task)
             if plan.setdefault(f"{digest[:20]}.json", job).rows != rows:
@@ -145,6 +153,7 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = True,
+    label_column: str | None = None,
 ) -> pd.DataFrame:
     """Run all combinations that `out` does not hold yet, and write `out/sweep.csv`.
 
@@ -162,7 +171,7 @@ def sweep(
         "lam": [check.number(lam, "lam") for lam in lams],
     }
     jobs = min(os.cpu_count() or 1, 8) if jobs is None else check.whole(jobs, "jobs", 1)
-    plan, folder = _plan(data, choices, grid), Path(out).expanduser() / "trials"
+    plan, folder = _plan(data, choices, grid, label_column), Path(out).expanduser() / "trials"
     if not plan:
         raise ValueError("the sweep is empty: every list needs at least one value")
     folder.mkdir(parents=True, exist_ok=True)

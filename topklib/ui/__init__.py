@@ -3,6 +3,7 @@
 from topklib.ui.class_panel import linear_class_panel, plot_dead_zone
 from topklib.ui.experiment_plots import (
     plot_accuracy_cardinality,
+    plot_causes,
     plot_chosen_k,
     plot_learned_scores,
     plot_reductions,
@@ -40,6 +41,7 @@ __all__ = [
     "one_input_panel",
     "plot_accuracy_cardinality",
     "plot_calibration",
+    "plot_causes",
     "plot_chosen_k",
     "plot_comparison",
     "plot_curves",

@@ -14,6 +14,7 @@ from topklib.ui import style
 
 __all__ = [
     "plot_accuracy_cardinality",
+    "plot_causes",
     "plot_chosen_k",
     "plot_learned_scores",
     "plot_reductions",
@@ -21,10 +22,13 @@ __all__ = [
 ]
 
 _RECIPES = {
-    "literal": (style.RED, "X", "selector, literal recipe"),
-    "features": (style.BLUE, "o", "selector on features, out of fold"),
-    "scores": (style.TEAL, "s", "selector on scores, out of fold"),
+    "literal": (style.RED, "X", "literal recipe, log k"),
+    "features": (style.BLUE, "o", "features, out of fold, log k"),
+    "scores": (style.TEAL, "s", "sorted scores, log k"),
+    "linear": (style.MAGENTA, "D", "sorted scores, linear price"),
 }
+_MARKER_SIZES = {"X": 6, "o": 11, "s": 7, "D": 5}
+"""Hollow markers of different sizes stay visible where curves coincide."""
 FIXED: dict[str, Any] = {"color": style.BLACK, "label": "fixed top-k"}
 THRESHOLD: dict[str, Any] = {"color": style.ORANGE, "linestyle": "--", "label": "softmax threshold"}
 _REDUCTION_COLOURS = dict(
@@ -45,7 +49,7 @@ def _series(
 ) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """The runs among `rows` that share every setting but `along`, each with its look."""
     settings = [c for c in ("loss", "lam", "ks", "shift") if c != along and c in table]
-    varied = [c for c in settings if table.groupby("data")[c].nunique().max() > 1]
+    varied = [c for c in settings if table.groupby(["data", "recipe"])[c].nunique().max() > 1]
     groups = rows.groupby(["recipe", *varied], sort=False)
     for (key, runs), other in zip(groups, cycle(style.MARKERS)):
         colour, marker, label = _RECIPES[key[0]]
@@ -59,9 +63,32 @@ def _series(
 def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, **look: Any) -> None:
     spread = runs.groupby(along, sort=False)[["mean_size", "coverage"]].agg(["min", "mean", "max"])
     x, y = spread["mean_size"], spread["coverage"]
-    axes.plot(x["mean"], y["mean"], **look)
+    hollow = look["marker"] in "os"
+    marks = {"markersize": _MARKER_SIZES.get(look["marker"], 6), "markeredgewidth": 1.5 * hollow}
+    face = "none" if hollow else look["color"]
+    axes.plot(x["mean"], y["mean"], linewidth=1.4, markerfacecolor=face, **marks, **look)
     axes.fill_between(x["mean"], y["min"], y["max"], color=look["color"], alpha=0.25, linewidth=0)
     axes.hlines(y["mean"], x["min"], x["max"], color=look["color"], linewidth=1)
+
+
+def _name_markers(axes: Axes, runs: pd.DataFrame, along: str, colour: str, above: bool) -> None:
+    """Write the largest k, or λ, beside each marker that is not too close to the last one named."""
+    means = runs.groupby(along, sort=False)[["mean_size", "coverage"]].mean()
+    last, span = np.full(2, np.inf), np.ptp(np.log(axes.get_xlim()))
+    for value, size, coverage in means.sort_values("mean_size", ascending=False).itertuples():
+        place = np.array([np.log(size) / span, coverage / np.ptp(axes.get_ylim())])
+        if size > 1.05 and np.hypot(*(place - last)) > 0.1:
+            text, last = f"{value:.2g}" if along == "lam" else value.split()[-1], place
+            axes.annotate(
+                text,
+                (size, coverage),
+                (-5, 4) if above else (6, -5),
+                textcoords="offset points",
+                ha="right" if above else "left",
+                va="bottom" if above else "top",
+                color=colour,
+                fontsize=10,
+            )
 
 
 @style.styled
@@ -70,11 +97,13 @@ def plot_accuracy_cardinality(
 ) -> Figure:
     """The paper's Figure 1: accuracy against size as K grows, or as λ does with `along="lam"`.
 
-    Without `baselines`, their curves join the sizes that the table itself records.
+    The numbers beside some markers are their largest k, or their λ. Without `baselines`,
+    their curves join the sizes that the table itself records.
     """
     figure, panels = style.panels(
         table.data.nunique(), height=4 if table.data.nunique() < 3 else 3.5
     )
+    named = ["scores", "linear"] if along == "lam" else [table.recipe.iloc[-1]]
     for axes, name, rows in _by_data(panels, table):
         curves = rows if baselines is None else baselines[baselines.data == name]
         for column, look in (("fixed_size", FIXED), ("threshold_size", THRESHOLD)):
@@ -87,8 +116,37 @@ def plot_accuracy_cardinality(
             _draw_runs(axes, runs, along, **look)
         style.size_axis(axes)
         right = 1.25 * max(rows.mean_size.max(), rows.fixed_size.max(), 2)
-        axes.set(ylabel="test accuracy", xlim=(0.95, right), ylim=(None, 1.005))
+        top = 1 + 0.06 * (1 - axes.get_ylim()[0])
+        axes.set(ylabel="test accuracy", xlim=(0.95, right), ylim=(None, top))
+        series = list(_series(table, rows, along))
+        for runs, look in series if len(series) == rows.recipe.nunique() else ():
+            if (recipe := runs.recipe.iloc[0]) in named:
+                _name_markers(axes, runs, along, look["color"], above=recipe != named[0])
     style.legend_below(figure, 2 if len(panels) == 1 else 3)
+    return figure
+
+
+@style.styled
+def plot_causes(table: pd.DataFrame) -> Figure:
+    """The table of `causes`: each step's size over the threshold's, with its 95% interval."""
+    figure, panels = style.panels(table.data.nunique(), height=3.1, sharey=True)
+    for axes, _, rows in _by_data(panels, table):
+        share, steps = rows.over_threshold.to_numpy(), np.arange(len(rows))
+        before = np.r_[1, share[:-1]]
+        colours = [style.GREY, *np.where(share < before, style.TEAL, style.RED)[1:]]
+        axes.barh(steps, share - before, 0.6, before, color=colours, alpha=0.55)
+        errors = share - rows.threshold_low, rows.threshold_high - share
+        axes.errorbar(share, steps, xerr=errors, fmt="o", color=style.BLACK, markersize=4, lw=1)
+        axes.axvline(1, **THRESHOLD)
+        for step, value, coverage in zip(steps, share, rows.coverage):
+            text, where = f"{value:.2f} at {coverage:.1%}", axes.get_yaxis_transform()
+            axes.text(1.02, step, text, transform=where, va="center", fontsize=10)
+        axes.set_yticks(steps, rows.step)
+        axes.set(xlabel="size over the threshold's", ylim=(len(rows) - 0.5, -0.5))
+        axes.use_sticky_edges = False
+    for colour, label in ((style.TEAL, "the change helps"), (style.RED, "it hurts")):
+        panels[0].fill([], [], color=colour, alpha=0.55, label=label)
+    style.legend_below(figure)
     return figure
 
 

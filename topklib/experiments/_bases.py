@@ -1,0 +1,156 @@
+"""Train any base model with and without each fold, and keep only what a selector needs of it."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
+from torch import nn
+
+from topklib import _checks as check
+from topklib import _loop
+from topklib._checks import Array
+from topklib.data import Dataset
+from topklib.sets._nested import FLOOR, prefix_mask
+from topklib.training import BaseScores, _linear_blocks, predict_scores, train
+
+BASES = ("linear", "mlp")
+LEADING = 128
+"""A selector reads no more than so many of a row's scores."""
+
+_FOLDS, _HIDDEN, _STEPS = 5, 256, 3000
+
+Block = tuple[str, Array, Array]
+"""The name of a field of `BaseScores`, row numbers, and the scores of those rows."""
+
+
+class Kept(NamedTuple):
+    """A base's scores: whole on the test rows, and cut by `leading` on the training rows."""
+
+    in_sample: np.ndarray
+    in_sample_labels: np.ndarray
+    out_of_fold: np.ndarray
+    out_of_fold_labels: np.ndarray
+    test: np.ndarray
+
+
+def checked(base: Any, data: Dataset) -> Any:
+    """A name, a scikit-learn classifier, a torch module, or scores that fit `data`."""
+    if isinstance(base, str):
+        return check.choice(base, "base", BASES)
+    if isinstance(base, BaseScores):
+        for part, scores in base._asdict().items():
+            if np.shape(scores) != (shape := _shape(data, part)):
+                raise ValueError(f"base.{part} has shape {np.shape(scores)}, and needs {shape}")
+            check.require_logits(check.score_matrix(scores), f"base.{part}")
+        return base
+    scoring = hasattr(base, "predict_proba") or hasattr(base, "decision_function")
+    if isinstance(base, type) or not (isinstance(base, nn.Module) or scoring):
+        raise TypeError(
+            "base must be 'linear', 'mlp', a torch module, BaseScores, or a scikit-learn "
+            f"classifier with predict_proba or decision_function, not {base!r}"
+        )
+    return base
+
+
+def _shape(data: Dataset, part: str) -> tuple[int, int]:
+    return len(data.y_test if part == "test" else data.y_train), len(data.classes)
+
+
+def log_of(probabilities: np.ndarray) -> np.ndarray:
+    """Logits for probabilities, some of which may be zero."""
+    return np.log(np.maximum(probabilities, np.exp(FLOOR), dtype=np.float64))
+
+
+def _fit_estimator(base: Any, x: Array, y: Array, n: int, seed: int) -> Callable[[Array], Array]:
+    model = clone(base)
+    unseeded = [k for k, v in model.get_params().items() if "random_state" in k and v is None]
+    model.set_params(**dict.fromkeys(unseeded, seed)).fit(x, y)
+
+    def score(new: Array) -> np.ndarray:
+        if hasattr(model, "predict_proba"):
+            known = log_of(model.predict_proba(new))
+        else:
+            known = model.decision_function(new)
+            known = np.column_stack([0 * known, known]) if known.ndim == 1 else known
+        scores = np.full((len(new), n), known.min(1, keepdims=True) + FLOOR)  # for unseen classes
+        scores[:, model.classes_] = known
+        return scores
+
+    return score
+
+
+def _fit_network(
+    base: Any, x: Array, y: Array, n: int, seed: int, device: str
+) -> Callable[[Array], Array]:
+    """A copy of a user's module reads the features as they are; "mlp" reads them standardised."""
+    if isinstance(base, nn.Module):
+        model, prepare = copy.deepcopy(base), np.asarray
+    else:
+        with _loop.torch_defaults(), _loop.seeded(seed, torch.device("cpu")):
+            model, prepare = _loop.mlp(x.shape[1], _HIDDEN, n), StandardScaler().fit(x).transform
+    epochs = _loop.epochs_for(_STEPS, len(x), most=50)
+    train(prepare(x), y, "logistic", model, epochs, device, seed, classes=range(n), progress=False)
+    return lambda new: predict_scores(model, prepare(new))
+
+
+def blocks(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
+    """All scores of the base, a few rows at a time."""
+    x, y, n = data.x_train, data.y_train, len(data.classes)
+    if isinstance(base, BaseScores):
+        for part, scores in base._asdict().items():
+            scores = check.to_numpy(check.score_matrix(scores))
+            yield from ((part, rows, scores[rows]) for rows in check.row_chunks(*scores.shape))
+    elif base == "linear":
+        yield from _linear_blocks(
+            x, y, data.x_test, "logistic", _FOLDS, None, device, seed, range(n), False
+        )
+    else:
+        fold = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
+        for held in range(_FOLDS + 1):  # the last model holds out no row
+            rows = (x[fold != held], y[fold != held], n, seed)
+            is_network = isinstance(base, str | nn.Module)
+            score = _fit_network(base, *rows, device) if is_network else _fit_estimator(base, *rows)
+            parts = {"out_of_fold": (x, np.flatnonzero(fold == held))}
+            if held == _FOLDS:
+                parts = {"in_sample": (x, np.arange(len(x)))}
+                parts["test"] = data.x_test, np.arange(len(data.x_test))
+            for part, (z, numbers) in parts.items():
+                for piece in check.row_chunks(len(numbers), n, 2**22):
+                    yield part, numbers[piece], score(z[numbers[piece]])
+
+
+def leading(scores: np.ndarray, labels: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `width` best scores in their old order, and its label's column among them.
+
+    A label keeps its rank, or gets the last one if it is not among them.
+
+    >>> leading(np.array([[3, 1, 5, 4], [3, 1, 5, 4]]), np.array([2, 1]), 3)
+    (array([[3, 5, 4],
+           [3, 5, 4]]), array([1, 0]))
+    """
+    if scores.shape[1] <= width:
+        return scores, labels
+    mask, rows = prefix_mask(scores, np.full(len(scores), width)), np.arange(len(scores))
+    kept, before = scores[mask].reshape(-1, width), np.arange(mask.shape[1]) < labels[:, None]
+    return kept, np.where(mask[rows, labels], (mask & before).sum(1), kept.argmin(1))
+
+
+def keep(given: Iterable[Block], data: Dataset, width: int) -> dict[str, np.ndarray]:
+    """The fields of `Kept`."""
+    arrays: dict[str, np.ndarray] = {}
+    for part, rows, scores in given:
+        rows = rows if isinstance(rows, slice) else check.to_numpy(rows)
+        values = {part: check.to_numpy(scores)}
+        if part != "test":
+            values[part], values[f"{part}_labels"] = leading(
+                values[part], data.y_train[rows], width
+            )
+        for name, block in values.items():
+            if name not in arrays:
+                arrays[name] = np.empty((_shape(data, part)[0], *block.shape[1:]), block.dtype)
+            arrays[name][rows] = block
+    return arrays

@@ -1,0 +1,39 @@
+"""The coverage to compare at and the price that aims at it, both chosen on training rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from topklib.sets import plug_in_k
+from topklib.sets._estimates import likeliest_temperature
+from topklib.sets._nested import Rows
+
+_PREFERRED = (0.98, 0.95, 0.99, 0.9, 0.995, 0.8, 0.999)
+_MOST_ROWS = 50_000
+
+
+def suitable_coverage(ranks: np.ndarray, ks: Sequence[int]) -> float:
+    """The paper's 98%, or the nearest round figure that leaves a selector something to choose.
+
+    It allows at most half the misses of the smallest k, and at least twice those of the largest.
+    Where none does, it lies halfway between the two.
+
+    >>> suitable_coverage(np.array([1] * 97 + [2] * 3), [1, 2])
+    0.99
+    """
+    most, least = (float(np.mean(ranks > k)) for k in (ks[0], ks[-1]))
+    fitting = (c for c in _PREFERRED if 2 * least <= 1 - c <= most / 2)
+    return next(fitting, round(1 - (most + least) / 2, 4))
+
+
+def linear_price(rows: Rows, ks: Sequence[int], coverage: float) -> float:
+    """The λ at which the plug-in rule with a linear price covers that share, to two digits."""
+    rows = rows.take(slice(None, None, math.ceil(len(rows.scores) / _MOST_ROWS)))
+    scores, ranks = rows.log_probabilities(ordered=True) / likeliest_temperature(rows), rows.ranks()
+    low, high = 1e-5, 1.0
+    while high > 1.01 * low:
+        lam = math.sqrt(low * high)
+        enough = np.mean(ranks <= plug_in_k(scores, ks, lam, "linear")) >= coverage
+        low, high = (lam, high) if enough else (low, lam)
+    return float(f"{low:.2g}")
