@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from topklib._version import __version__
 
@@ -51,6 +52,18 @@ def _folder_and_options(words: list[str]) -> tuple[str, list[str]]:
     return "notebooks", words
 
 
+def _lab_start(folder: Path, options: str) -> list[str]:
+    """Open the first lesson. In a clone, serve the folder above, which has the pages it cites."""
+    from topklib.course._notebooks import paths
+
+    is_clone = (folder.parent / "docs" / "proofs.md").exists() and not (folder / "docs").exists()
+    root = folder.parent if is_clone else folder
+    lesson = quote(paths(folder)[0].relative_to(root).as_posix())
+    return [str(root)] + [f"--LabApp.default_url=/lab/tree/{lesson}"] * (
+        "default_url" not in options
+    )
+
+
 def _lab(args: argparse.Namespace) -> None:
     from topklib import course
 
@@ -59,7 +72,8 @@ def _lab(args: argparse.Namespace) -> None:
     if course.copy_notebooks(folder):
         print(f"Copied the course to {folder}.", flush=True)
     as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [sys.executable, "-m", "jupyterlab", os.path.abspath(folder), *as_root, *options]
+    start = _lab_start(Path(folder).absolute(), " ".join(options))
+    command = [sys.executable, "-m", "jupyterlab", *start, *as_root, *options]
     if os.name == "posix":
         os.execv(sys.executable, command)
     raise SystemExit(subprocess.call(command))
@@ -136,6 +150,7 @@ def _refresh(args: argparse.Namespace) -> None:
 def _export(args: argparse.Namespace) -> None:
     from topklib import course
 
+    args.out = args.out or ("student" if args.student else "slides" if args.slides else "site")
     course.export(**_options(args))
 
 
@@ -287,9 +302,13 @@ def _parser() -> argparse.ArgumentParser:
     add("folder", nargs="?", default="notebooks", metavar="DIR", help="default: notebooks")
     add("--only", **only, help="may be repeated")
 
-    add = command("export", _export, "write the course as static HTML", False).add_argument
-    add("--out", default="site", metavar="DIR", help="default: site")
-    add("--notebooks", metavar="DIR", help="export your own copy of the notebooks")
+    add = command("export", _export, "write the course as a site with sliders", False).add_argument
+    add("--student", action="store_true", help="write notebooks without solutions instead")
+    add("--slides", action="store_true", help="write a deck for each notebook instead")
+    add("--out", metavar="DIR", help="default: site, student or slides")
+    add("--notebooks", metavar="DIR", help="default: ./notebooks if it has any, else the course")
+    add("--no-sliders", dest="sliders", action="store_false", help="still pictures; runs no cell")
+    add("--reveal", metavar="DIR", help="a copy of reveal.js, to put beside the decks")
     return parser
 
 

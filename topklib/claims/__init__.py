@@ -7,6 +7,7 @@ import pandas as pd
 from topklib import _checks as check
 from topklib.claims import _checked, _multilabel, _topk
 from topklib.claims._claim import Claim, Finding
+from topklib.claims._topk import theorem_on as theorem_on
 
 __all__ = ["CLAIMS", "Claim", "Finding", "claims_table"]
 

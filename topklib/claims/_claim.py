@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topklib._checks import Array
+from topklib.losses import Loss
 
 __all__ = ["Claim", "Finding"]
 
@@ -37,6 +38,8 @@ class Claim:
     standing: str = "proved"
     _math: Callable[[bool], list] | None = field(default=None, repr=False, compare=False)
     """For a bound: its statements in sympy, the printed ones or the proved ones."""
+    _loss: Loss | None = field(default=None, repr=False, compare=False)
+    """For a top-k bound: a loss that it is about."""
 
 
 def guard_equal(left: Array, right: Array, what: str) -> None:

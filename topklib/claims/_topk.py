@@ -128,9 +128,8 @@ def _bound_claim(name: str, printed: str, scope: str, loss: str, **params: float
     """A theorem on one loss. What is true is read from `psi`."""
     chosen = get_loss(loss, **params)
     check, stated = partial(_top_k_bound, loss, **params), partial(_statements.top_k, chosen)
-    return Claim(
-        "top-k", name, printed, scope, _statements.text(stated(False)), check, _math=stated
-    )
+    corrected = _statements.text(stated(False))
+    return Claim("top-k", name, printed, scope, corrected, check, _math=stated, _loss=chosen)
 
 
 def _selector_claim(name: str, printed: str, constrained: bool) -> Claim:
@@ -196,3 +195,15 @@ CLAIMS = (
         _lemma_20,
     ),
 )
+
+
+def theorem_on(loss: Loss, k: int, n: int) -> tuple[str, bool] | None:
+    """The paper's theorem on a built-in loss, if there is one, and whether it holds at k and n."""
+
+    def side(each: Loss) -> tuple[str, bool]:
+        return each.name, each.params.get("alpha", 0) > 1 / 2
+
+    for claim in CLAIMS:
+        if claim._loss and loss.source and side(claim._loss) == side(loss):
+            return claim.name.partition(",")[0], claim.scope != _BEYOND_ONE or k in (1, n)
+    return None

@@ -20,6 +20,8 @@ from topklib._writing import staging as staging
 from topklib.course._parallel import ThisPython
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_STRICT = "__import__('os').environ['NBGRADER_EXECUTION'] = 'validate'"
+"""Makes the check of an exercise raise, as it does under nbgrader."""
 
 
 class NotebookError(RuntimeError):
@@ -34,15 +36,18 @@ def _place(path: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(9), path.name)
 
 
+def shipped(name: str) -> Path:
+    """The course's "notebooks" or "docs": in the package, or beside it in a clone."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
 def paths(folder: PathLike | None = None) -> list[Path]:
     """The notebooks in `folder`, or the course: in the package, or beside it in a clone."""
-    package = Path(__file__).parents[1]
-    course = [package / "notebooks", package.parent / "notebooks"]
-    folders = [Path(folder).expanduser()] if folder else course
-    for each in folders:
-        if found := sorted(each.glob("*.ipynb"), key=_place):
-            return found
-    raise FileNotFoundError(f"{folders[0]} holds no notebooks")
+    place = Path(folder).expanduser() if folder else shipped("notebooks")
+    if found := sorted(place.glob("*.ipynb"), key=_place):
+        return found
+    raise FileNotFoundError(f"{place} holds no notebooks")
 
 
 def read(path: Path) -> NotebookNode:
@@ -74,12 +79,17 @@ def defaults(notebook: NotebookNode) -> dict[str, str]:
 
 
 def solutions(notebook: NotebookNode) -> list[str]:
-    """The code inside the collapsed solutions."""
-    text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-    blocks = re.findall(r"<details>.*?</details>", text, re.DOTALL)
-    return [
-        code for block in blocks for code in re.findall(r"```python\n(.*?)```", block, re.DOTALL)
-    ]
+    """The code inside each collapsed solution, and after it that of the check above it, if any."""
+    found, check = [], ""
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            check = cell.source if cell.metadata.get("nbgrader", {}).get("grade") else ""
+            continue
+        for block in re.findall(r"<details>.*?</details>", cell.source, re.DOTALL):
+            if "<summary>Hint" not in block:
+                codes = re.findall(r"```python\n(.*?)```", block, re.DOTALL)
+                found += codes[:-1] + [code + check for code in codes[-1:]]
+    return found
 
 
 def require_executed(notebook: NotebookNode, name: str) -> None:
@@ -148,7 +158,8 @@ def run(
     kernel_manager_class: type = ThisPython,
 ) -> NotebookNode:
     """Run a copy with papermill, with `folder` as its working directory, and return it tidied."""
-    extra = [nbformat.v4.new_code_cell(code) for code in solutions(notebook) if with_solutions]
+    codes = [_STRICT, *solutions(notebook)] * with_solutions
+    extra = [nbformat.v4.new_code_cell(code) for code in codes]
     notebook, python = (
         load_notebook_node(notebook),
         {"kernel_name": "python3", "language": "python"},
@@ -172,7 +183,7 @@ def run(
     except Exception as error:
         raise watch.failure(name, _cause(error, timeout)) from None
     del done.cells[len(done.cells) - len(extra) :]
-    _tidy(done)
+    tidy(done)
     return done
 
 
@@ -185,7 +196,7 @@ def execute(
     return done
 
 
-def _tidy(notebook: NotebookNode) -> None:
+def tidy(notebook: NotebookNode) -> None:
     """Drop timings, progress bars and widget state, which mean nothing without their kernel."""
     for key in ("papermill", "widgets"):
         notebook.metadata.pop(key, None)
@@ -200,7 +211,10 @@ def _tidy(notebook: NotebookNode) -> None:
                 if not (output.output_type == "display_data" and _WIDGET in output.data)
             ]
             for output in cell.outputs:
-                output.get("data", {}).pop(_WIDGET, None)
+                data = output.get("data", {})
+                data.pop(_WIDGET, None)
+                if "text/html" in data:  # a panel's id is new in each run, and its rules idle
+                    data["text/html"] = re.sub(r" topklib-still-\w+", "", data["text/html"])
     CoalesceStreamsPreprocessor().preprocess(notebook, {})
 
 
@@ -212,14 +226,14 @@ def take_outputs(notebook: NotebookNode, done: NotebookNode) -> None:
     notebook.metadata.setdefault("language_info", done.metadata.language_info)
 
 
-def html(notebook: NotebookNode, name: str, **options: Any) -> str:
+def html(notebook: NotebookNode, name: str, exporter: type = HTMLExporter, **options: Any) -> str:
     """The notebook as HTML. Each figure is described by the heading above it."""
     notebook, heading = copy.deepcopy(notebook), name
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             heading = [heading, *re.findall(r"^#{1,3} (.+)", cell.source, re.MULTILINE)][-1]
         cell.metadata["alt"] = f"Figure for: {heading}"
-    page, _ = HTMLExporter(**options).from_notebook_node(notebook, {"metadata": {"name": name}})
+    page, _ = exporter(**options).from_notebook_node(notebook, {"metadata": {"name": name}})
     return page
 
 

@@ -1,4 +1,4 @@
-"""Run the course in batch, refresh its stored outputs, copy it and export it."""
+"""Run the course in batch, and refresh its stored outputs."""
 
 import json
 import platform
@@ -19,6 +19,7 @@ from topklib._files import PathLike
 from topklib.course import _notebooks
 from topklib.course._notebooks import NotebookError
 from topklib.course._parallel import run_all
+from topklib.course.exports import copy_notebooks, export
 from topklib.course.settings import _CONVERTERS, Settings, _own
 from topklib.data import Dataset
 from topklib.data._split import with_test_file
@@ -243,28 +244,3 @@ def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None
             f"{', '.join(sorted(saved))} changed while running. What was saved is kept, without "
             "the new outputs: refresh again"
         )
-
-
-def copy_notebooks(folder: PathLike) -> bool:
-    """Copy the course into `folder` unless that has notebooks already. Returns whether it did."""
-    target = Path(folder).expanduser()
-    if any(target.glob("*.ipynb")):
-        return False
-    with _writing.scratch(target) as scratch:  # half a course would pass for the user's own
-        for copy in [shutil.copyfile(path, scratch / path.name) for path in _notebooks.paths()]:
-            copy.rename(target / copy.name)
-    return True
-
-
-def export(out: PathLike = "site", notebooks: PathLike | None = None) -> None:
-    """Write the executed notebooks as linked HTML pages; the first is also index.html."""
-    with _notebooks.staging(out) as scratch:
-        for i, path in enumerate(_notebooks.paths(notebooks)):
-            notebook = _notebooks.read(path)
-            _notebooks.require_executed(notebook, path.name)
-            for cell in notebook.cells:
-                if cell.cell_type == "markdown":
-                    cell.source = re.sub(r"\]\(([\w-]+)\.ipynb", r"](\1.html", cell.source)
-            page = _notebooks.html(notebook, path.stem, template_name="classic")
-            for name in [path.stem] + ["index"] * (i == 0):
-                _files.write_text(scratch / f"{name}.html", page)

@@ -131,7 +131,7 @@ def _labels(tables: list[_Table]) -> tuple[np.ndarray, np.ndarray]:
 def read(
     files: list[Path], label_column: str | None, encoding: str | None
 ) -> dict[str, np.ndarray]:
-    """The arrays of a data set. A category becomes a column of 0 and 1, if training rows have it."""
+    """The arrays of a data set. Each category of the training rows becomes a column of 0 and 1."""
     tables = [_Table(file, label_column or "label", encoding) for file in files]
     for note in (note for table in tables for note in table.cells.notes):
         warnings.warn(note, stacklevel=3)

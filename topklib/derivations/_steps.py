@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +70,10 @@ class Derivation:
 
     def _repr_markdown_(self) -> str:
         rows = [f"| {self.title} | | Done by |", "|:--|:--|:--|"]
+        page = "docs/proofs.md"  # a copy of the course has it beside the notebooks
+        page = page if Path(page).exists() and any(Path().glob("*.ipynb")) else f"../{page}"
         for reason, left, right, proof in self._steps:
-            by = f"[hand](../docs/proofs.md#{proof}), checked numerically" if proof else "sympy"
+            by = f"[hand]({page}#{proof}), checked numerically" if proof else "sympy"
             rows.append(rf"| {reason} | $\displaystyle {left} {tex(right)}$ | {by} |")
         return "\n".join(rows)
 

@@ -31,7 +31,8 @@ def fit(
         return _network.fit(rows, objective, seed=seed, **settings)
     rule = _plug_in_rule(rows, objective)
     if rows.units < 2 * _FEWEST_HELD:
-        weights = _network.fit(rows, objective, seed=seed, **settings | {"epochs": 1})
+        settings["epochs"] = 1
+        weights = _network.fit(rows, objective, seed=seed, **settings)
         return weights | rule | {"trust": np.zeros(len(rule["sizes"]))}
     count = max(_FEWEST_HELD, int(rows.units * min(1 / 6, _MOST_ROWS / len(rows.scores))))
     held = rows.deal([count], seed)[0]

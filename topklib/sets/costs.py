@@ -47,14 +47,14 @@ def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
 
 def _worth(covered: Tensor, ks: Array, prices: Tensor) -> Tensor:
     """The plug-in rule's 1 − E[cost] of each k, from the probability of each top-1, top-2, …"""
-    columns = torch.tensor(ks).to(covered.device) - 1
+    columns = torch.tensor(ks, device="cpu").to(covered.device) - 1
     return covered[:, columns] - prices.to(covered.dtype).to(covered.device)
 
 
 def _cheapest(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     """The plug-in rule's k."""
     best = _last_argmax(_worth(covered, ks, _prices(ks, lam, size_cost)))
-    return torch.tensor(ks).to(best.device)[best]
+    return torch.tensor(ks, device="cpu").to(best.device)[best]
 
 
 def cardinality_costs(

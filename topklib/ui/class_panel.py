@@ -1,6 +1,7 @@
 """Pictures of bounded classes: the dead zone, and the bound on linear models."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -62,8 +63,9 @@ def _best_model(problem: theory.KnownProblem, limit: float, k: int) -> dict[str,
 @style.styled
 def linear_class_panel(problem: theory.KnownProblem, k: int = 2) -> Panel:
     """The best logistic linear model with weights in [−W, W]: its gaps, regret and bounds."""
-    table = [_best_model(problem, limit, k) for limit in _LIMITS]
-    figure, (left, right) = style.panels(2, height=3.9)
+    best_at = cache(partial(_best_model, problem, k=k))
+    table = [best_at(limit) for limit in _LIMITS.tolist()]
+    figure, (left, right) = style.panels(2, height=3.5)
     moving = []
     for axes, name, dashes, colour, label in [
         (left, "A", "-", style.ORANGE, "approximation error A"),
@@ -80,13 +82,12 @@ def linear_class_panel(problem: theory.KnownProblem, k: int = 2) -> Panel:
     style.legend_below(figure)
 
     def update(limit: float) -> tuple[dict[str, Any], list[str]]:
-        i = abs(_LIMITS - limit).argmin()
-        row = table[i]
+        row = best_at(limit)
         for name, mark in moving:
-            mark.set_data([_LIMITS[i]], [row[name]])
+            mark.set_data([limit], [row[name]])
         more = "more" if row["bound"] < row["guessing"] else "no more"
         return dict(row), [
-            f"With W = {_LIMITS[i]:.1f}: M = {row['M']:.4f}, A = {row['A']:.4f}, and the best "
+            f"With W = {limit:g}: M = {row['M']:.4f}, A = {row['A']:.4f}, and the best "
             f"model has t = {row['t']:.4f}.",
             f"The bound is {row['bound']:.3f}, which says {more} than guessing "
             f"({row['guessing']:.3f}). With δ it is {row['with δ']:.3f}.",

@@ -64,7 +64,7 @@ def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, **look: Any) -> None:
     spread = runs.groupby(along, sort=False)[["mean_size", "coverage"]].agg(["min", "mean", "max"])
     x, y = spread["mean_size"], spread["coverage"]
     hollow = look["marker"] in "os"
-    marks = {"markersize": _MARKER_SIZES.get(look["marker"], 6), "markeredgewidth": 1.5 * hollow}
+    marks: Any = {"markersize": _MARKER_SIZES.get(look["marker"], 6), "markeredgewidth": 1.5 * hollow}
     face = "none" if hollow else look["color"]
     axes.plot(x["mean"], y["mean"], linewidth=1.4, markerfacecolor=face, **marks, **look)
     axes.fill_between(x["mean"], y["min"], y["max"], color=look["color"], alpha=0.25, linewidth=0)
@@ -138,7 +138,7 @@ def plot_causes(table: pd.DataFrame) -> Figure:
         errors = share - rows.threshold_low, rows.threshold_high - share
         axes.errorbar(share, steps, xerr=errors, fmt="o", color=style.BLACK, markersize=4, lw=1)
         axes.axvline(1, **THRESHOLD)
-        for step, value, coverage in zip(steps, share, rows.coverage):
+        for step, (value, coverage) in enumerate(zip(share, rows.coverage)):
             text, where = f"{value:.2f} at {coverage:.1%}", axes.get_yaxis_transform()
             axes.text(1.02, step, text, transform=where, va="center", fontsize=10)
         axes.set_yticks(steps, rows.step)

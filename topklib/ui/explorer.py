@@ -34,16 +34,29 @@ _Shown = tuple[dict[str, Any], list[str]]
 def _sliders(lam: float, ks: list[int]) -> dict[str, Any]:
     low, high = np.log10([min(max(check.number(lam, "lam"), 1e-6), _LAMS[0]), max(lam, 1)])
     return {
-        "lam": widgets.FloatLogSlider(
-            lam, min=low, max=high, step=0.1, description="λ", readout_format=".2g"
-        ),
+        "lam": widgets.FloatLogSlider(lam, min=low, max=high, step=0.1, description="λ"),
         "k_max": widgets.SelectionSlider(options=ks, value=ks[-1], description="K up to"),
     }
 
 
-def _histogram_axes(axes: Axes, n: int) -> None:
+def _switch_off_idle_lam(controls: dict[str, Any]) -> None:
+    """λ has no effect while K has one size."""
+
+    def switch(change: object = None) -> None:
+        typed = "any_ks" in controls and controls["any_ks"].value.strip()
+        controls["lam"].disabled = controls["k_max"].index == 0 and not typed
+
+    switch()
+    for name in controls.keys() - {"lam"}:
+        controls[name].observe(switch, "value")
+
+
+def _histogram_axes(axes: Axes, n: int, ks: list[int]) -> None:
     style.size_axis(axes, "chosen k")
     axes.set(xlim=(0.8, 1.25 * n), ylim=(0, 1.03), ylabel="share of inputs")
+    if len(ks) <= 10:
+        axes.set_xticks(ks)
+        axes.set_xticks([], minor=True)
 
 
 def _stems(sizes: np.ndarray, offset: float) -> tuple[np.ndarray, np.ndarray]:
@@ -83,8 +96,7 @@ def explore(
     It first trains a grid of selectors on all rows but `test_rows`, which are by default a random
     half and at most 10,000. Rows with the same entry in `groups`, or else exact repeats, stay on
     one side. The sliders then show those selectors and the plug-in rule on the test rows.
-    With `texts`, one for each row, the easy and hard inputs are shown by their text. The
-    panel's `lines` are the sentences below its picture.
+    With `texts`, one for each row, the easy and hard inputs are shown by their text.
     """
     rows = Rows.checked(scores, probabilities, features, labels, classes)
     names = Names.of(scores, labels, features, classes).classes
@@ -146,7 +158,7 @@ def _explorer(
     n, ranks, rule = len(names), test.ranks(), PlugIn(test)
     controls["any_ks"] = widgets.Text(description="or any K", placeholder="such as 1, 3, 10")
     accuracies, means = (grid >= ranks).mean(-1), grid.mean(-1)
-    figure, (left, right) = style.panels(2)
+    figure, (left, right) = style.panels(2, height=3.3)
     left.plot(
         np.arange(1, n + 1), np.bincount(ranks, minlength=n + 1)[1:].cumsum() / len(ranks), **FIXED
     )
@@ -160,7 +172,7 @@ def _explorer(
     )
     style.size_axis(left)
     left.set(ylabel="test accuracy", xlim=(0.93, 1.07 * n))
-    _histogram_axes(right, n)
+    _histogram_axes(right, n, sizes)
     looks = {
         "trained": (style.BLUE, "o", 17, 0.93, "trained selector"),
         "plug_in": (style.ORANGE, "D", 8, 1.07, "plug-in rule"),  # fits inside the circle
@@ -196,7 +208,8 @@ def _explorer(
             points[key].set_data([size], [accuracy])
             stems[key].set_data(*_stems(ks, looks[key][3]))
             values |= {f"{key}_size": size, f"{key}_accuracy": accuracy}
-            setting = f"λ = {used:.2g}, K = {{{', '.join(map(str, options[key]))}}}"
+            price = f"λ = {used:g}, " * (len(options[key]) > 1)
+            setting = f"{price}K = {{{', '.join(map(str, options[key]))}}}"
             lines.append(
                 f"{looks[key][4].capitalize()} at {setting}: "
                 f"accuracy {accuracy:.3f} with {size:.2f} labels."
@@ -209,16 +222,13 @@ def _explorer(
             text = "" if texts is None else f" {_quoted(texts[row])},"
             lines.append(
                 f"{word} input,{text} truly {style.listed([names[test.labels[row]]])}: the plug-in "
-                f"rule takes k = {k} and gives {{{shown}}}; the trained selector takes "
-                f"k = {chosen['trained'][row]}."
+                f"rule takes k = {k}, {{{shown}}}, and the selector k = {chosen['trained'][row]}."
             )
-        said[:] = [*lines, split]
-        return values, said
+        return values, [*lines, split]
 
-    said: list[str] = []
-    panel = Panel(controls, figure, [*points.values(), *stems.values()], update)
-    panel.lines = said
-    return panel
+    _switch_off_idle_lam(controls)
+    moving = [*points.values(), *stems.values()]
+    return Panel(controls, figure, moving, update, grid={"lam": lams.tolist(), "k_max": None})
 
 
 @style.styled
@@ -237,7 +247,7 @@ def bayes_selector_panel(
         for k, c in zip(sizes, colours)
     ]
     left.set(xlim=(-3, 3), ylim=(-3, 3), xlabel="x₁", ylabel="x₂")
-    _histogram_axes(right, n)
+    _histogram_axes(right, n, sizes)
     (stems,) = right.plot([], [], color=style.BLUE, linewidth=18, solid_capstyle="butt")
     figure.legend(loc="outside lower center", ncols=min(len(sizes), 8), markerscale=3)
 
@@ -248,9 +258,10 @@ def bayes_selector_panel(
         stems.set_data(*_stems(chosen, 1))
         size = float(chosen.mean())
         accuracy = float(rule.covered[np.arange(len(chosen)), chosen - 1].mean())
-        text = (
-            f"The Bayes selector at λ = {lam:.2g}: accuracy {accuracy:.3f} with {size:.2f} labels."
-        )
+        price = f" at λ = {lam:g}" * (k_max > sizes[0])
+        text = f"The Bayes selector{price}: accuracy {accuracy:.3f} with {size:.2f} labels."
         return {"size": size, "accuracy": accuracy}, [text] + [_ONE_SIZE] * (k_max == sizes[0])
 
-    return Panel(_sliders(lam, sizes), figure, [*dots, stems], update)
+    controls = _sliders(lam, sizes)
+    _switch_off_idle_lam(controls)
+    return Panel(controls, figure, [*dots, stems], update)

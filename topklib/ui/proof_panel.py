@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from topklib import _checks as check
 from topklib import theory
 from topklib._checks import Array
+from topklib.claims import theorem_on
 from topklib.derivations import ProofTrace, trace_proof
 from topklib.losses import LOSSES, Loss
 from topklib.ui import style
@@ -40,7 +41,8 @@ def _verdict(trace: ProofTrace, loss: str) -> list[str]:
         chain = f"Line ({line}) fails in {_PLACES[place][0]}: it assumes that {assumed[line]}."
     else:
         chain = "Every line holds." if trace.values else "No place has a mistake to repair."
-    claim = f"For t = {trace.t:.3g} the theorem claims ε ≥ {trace.printed:.3g}"
+    theorem = theorem_on(LOSSES[loss], 1, 2)
+    claim = f"For t = {trace.t:.3g}, {theorem and theorem[0]} claims ε ≥ {trace.printed:.3g}"
     return [chain, f"{claim}, which is {'true' if trace.theorem_holds else 'false'} here."]
 
 
@@ -107,7 +109,11 @@ def proof_panel(
         chain, claim = _verdict(trace, loss)
         return vars(trace), [shown + chain, claim]
 
-    return Panel(controls, figure, [*cells.values(), *paths.values(), wrong], update)
+    grid: dict[str, Any] = {"loss": None, "k": None}
+    grid |= {f"h_{j}": [-1.0, 1.0] for j in labels[:3]}
+    lines = [[f"{kind}_{j}" for j in labels] for kind in "ph"]
+    moving = [*cells.values(), *paths.values(), wrong]
+    return Panel(controls, figure, moving, update, rows=lines, grid=grid)
 
 
 @style.styled

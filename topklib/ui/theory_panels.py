@@ -9,7 +9,8 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib import theory
-from topklib.losses import CATALOGUE, AnyLoss, Loss, get_loss
+from topklib.claims import theorem_on
+from topklib.losses import CATALOGUE, LOSSES, AnyLoss, Loss, get_loss
 from topklib.metrics import topk_labels
 from topklib.multilabel import LabelSetDistribution
 from topklib.theory._records import record
@@ -23,6 +24,7 @@ __all__ = ["bounds_panel", "gap_panel", "one_input_panel", "precision_recall_pan
 _Shown = tuple[dict[str, Any], list[str]]
 _T = np.geomspace(1e-3, 1, 40)
 _EDGE = 1e-13
+_OUT_OF_SIGHT = "it breaks at a smaller t than the picture shows"
 
 
 class _LossControls:
@@ -36,14 +38,29 @@ class _LossControls:
             each.name: each for loss in (*self.losses.values(), first) for each in loss._params
         }
         self.sliders = {name: _parameter_slider(each) for name, each in declared.items()}
+        self.menu.observe(self._hide_others, "value")
+        self._hide_others()
 
-    def chosen(self, k: int) -> Loss:
-        """The loss that the controls describe. Sliders that it does not have are hidden."""
-        loss = self.losses[self.menu.value]
+    def _hide_others(self, change: object = None) -> None:
         for name, slider in self.sliders.items():
-            slider.layout.display = None if name in loss.params else "none"
-        values = {name: float(f"{self.sliders[name].value:.12g}") for name in loss.params}
-        return get_loss(loss, **values)._at(k)
+            slider.layout.display = None if name in self.losses[self.menu.value].params else "none"
+
+    def chosen(self, k: int, settings: dict[str, Any]) -> Loss:
+        """The loss that the controls describe."""
+        loss = self.losses[settings["loss"]]
+        return get_loss(loss, **{name: settings[name] for name in loss.params})._at(k)
+
+    def grid(self, alphas: list[float]) -> dict[str, list[Any]]:
+        """For the site: the paper's losses, or else only the first, at a few parameters."""
+        first = self.losses[self.menu.value]
+        names = [name for name in self.losses if name in LOSSES] if first.name in LOSSES else []
+        grid: dict[str, list[Any]] = {"loss": names or [first.name]}
+        for each in (p for name in grid["loss"] for p in self.losses[name]._params):
+            low, high = self.sliders[each.name].min, self.sliders[each.name].max
+            usual = {"alpha": alphas, "rho": [0.5, 1.0, 2.0]} if names else {}
+            spread = [float(f"{x:.2g}") for x in np.linspace(low, high, 5)]
+            grid[each.name] = usual.get(each.name, spread)
+        return grid
 
 
 def _parameter_slider(parameter: Any) -> widgets.FloatSlider:
@@ -96,40 +113,43 @@ def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
     for name in controls.keys() - {"loss"}:
         controls[name].continuous_update = not searched
     widgets.dlink((controls["n"], "value"), (controls["k"], "max"))
-    figure, (left, right) = style.panels(2, height=3.8)
+    figure, (left, right) = style.panels(2, height=3.5)
     term_axes(left, first.family)
     (shape,), bounds = left.plot([], []), _bound_lines(right, _EDGE)
     examples: Any = {"clip_on": False, "label": "examples (smaller ε at the edge)"}
     (reached,) = right.plot([], [], "o", color=style.GREY, markersize=5, **examples)
     style.legend_below(figure)
 
-    def update(k: int, n: int, **_: Any) -> _Shown:
-        chosen, t = menu.chosen(k), np.r_[_T[: -1 : 4 if searched else 2], 0.1]
+    def update(k: int, n: int, **settings: Any) -> _Shown:
+        chosen, t = menu.chosen(k, settings), np.r_[_T[: -1 : 4 if searched else 2], 0.1]
         shape.set(data=term_curve(chosen), color=style.loss_colour(chosen.name))
         _move_bounds(bounds, chosen, k, n)
         eps = known_worst_cases(chosen, k, n, t) if k < n else np.nan * t
         reached.set(data=(eps[:-1].clip(_EDGE, 10), t[:-1]), color=style.loss_colour(chosen.name))
         proved, printed = _least(0.1, chosen, k, n)
         broken = bool((eps < _least(t, chosen, k, n)[1] - 1e-12).any())
-        start = f"A top-{k} regret of 0.1 among {n} labels"
+        start = f"top-{k} regret of 0.1 among {n} labels"
         if k == n:
             lines = ["At k = n every label is predicted: the regret is 0."]
         elif np.isnan(proved):
             cost = f"{eps[-1]:.2g}" if eps[-1] > _EDGE else "0, to rounding"
             lines = [
-                f"{start} can cost as little as ε = {cost}.",
-                "No bound is proved for this loss.",
+                f"A {start} can cost as little as ε = {cost}. No bound is proved for this loss."
             ]
         else:
             need = f"needs ε ≥ {proved:.2g}" if proved else "can cost nothing, so no bound exists"
-            lines = [f"{start} {need}" + (f" (printed: {printed:.2g})." if printed >= 0 else ".")]
-            if printed >= 0:
-                some = "Some examples lie above" if broken else "No example shown breaks"
-                lines.append(f"{some} the printed bound.")
+            lines = [f"True: a {start} {need}."]
+            if theorem := theorem_on(chosen, k, n):
+                why = "the dots above the dashed line break it" if broken else _OUT_OF_SIGHT
+                verdict = "holds here" if theorem[1] else f"is false here: {why}"
+                lines.append(f"Printed: ε ≥ {printed:.2g}. {theorem[0]} {verdict}.")
         values = {"proved": proved, "printed": printed, "found": eps[-1], "broken": broken}
         return {name: None if np.isnan(x) else x for name, x in values.items()}, lines
 
-    return Panel(controls, figure, [shape, *bounds, reached], update)
+    sizes = {"n": [2, 3, 4, 5, 6, 8, 10, 20, 30], "k": [1, 2, 3, 4, 5, 10]}
+    grid = menu.grid([i / 10 for i in range(1, 10)])
+    grid |= {"n": [3, 4], "k": [1, 2]} if searched else sizes
+    return Panel(controls, figure, [shape, *bounds, reached], update, grid=grid)
 
 
 @style.styled
@@ -146,10 +166,12 @@ def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
         controls[f"h_{name}"] = widgets.FloatSlider(
             value, min=-10, max=10, step=0.1, description=f"score of {name}"
         )
-    figure, (left, right) = style.panels(2, height=3.6)
+    figure, (left, right) = style.panels(2, height=3.3)
     truth = left.bar(np.arange(3) - 0.2, 0, 0.4, color=style.BLUE, label="p")
-    softmax = left.bar(np.arange(3) + 0.2, 0, 0.4, color=style.ORANGE, label="softmax")
+    model = left.bar(np.arange(3) + 0.2, 0, 0.4, color=style.ORANGE, label="softmax")
     (picked,) = left.plot([], [], "v", color=style.BLACK, markersize=10, label="predicted")
+    centred = [left.text(i + 0.2, 0.02, "", ha="center", color=style.ORANGE) for i in range(3)]
+    note = left.text(1, 0.88, "", ha="center", color=style.ORANGE)
     left.set(
         ylim=(0, 1.13), xticks=range(3), xticklabels="abc", xlabel="label", ylabel="probability"
     )
@@ -157,14 +179,19 @@ def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
     (point,) = right.plot(
         [], [], "*", color=style.GREY, markersize=18, clip_on=False, label="this input"
     )
+    place = right.text(0.03, 0.95, "", transform=right.transAxes, va="top")
     style.legend_below(figure, 6)
 
     def update(k: int, **given: Any) -> _Shown:
-        chosen = menu.chosen(min(k, 2))
-        p, h = (np.array([round(given[f"{kind}_{name}"], 6) for name in "abc"]) for kind in "ph")
+        chosen = menu.chosen(min(k, 2), given)
+        p, h = (np.array([given[f"{kind}_{name}"] for name in "abc"]) for kind in "ph")
         p = p / p.sum() if p.any() else np.full(3, 1 / 3)
-        for bar, height in zip([*truth, *softmax], [*p, *(np.exp(h) / np.exp(h).sum())]):
+        shares = np.exp(h) / np.exp(h).sum() * (not chosen.constrained)
+        for bar, height in zip([*truth, *model], [*p, *shares]):
             bar.set_height(height)
+        for text, score in zip(centred, (h - h.mean()).round(2) + 0):
+            text.set_text(f"{score:g}".replace("-", "−") * chosen.constrained)
+        note.set_text("this loss reads the centred scores" * chosen.constrained)
         picked.set_data(topk_labels(h[None], k)[0], [1.07] * k)
         t = theory.topk_regret(p, h, k)
         if record(chosen):
@@ -172,21 +199,37 @@ def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
         else:  # the search for the best risk is repeated only when p moves
             eps = max(theory.conditional_risk(p, h, chosen) - best_risk(tuple(p), chosen), 0)
         _move_bounds(bounds, chosen, k, 3)
-        place = [np.clip(eps, 1e-7, 10)], [max(t, _T[0])]
-        point.set(data=place, color=style.loss_colour(chosen.name))
-        printed = _least(t, chosen, k, 3)[1]
-        broken = bool(eps < printed * (1 - 1e-9))
-        verdict = f"The printed bound {'is broken' if broken else 'holds'} here."
+        star = ([np.clip(eps, 1e-7, 10)], [max(t, _T[0])]) if t else ([], [])
+        point.set(data=star, color=style.loss_colour(chosen.name))
+        place.set_text("" if t else "t = 0: no star")
+        proved, printed = _least(t, chosen, k, 3)
+        broken, shown = bool(eps < printed * (1 - 1e-9)), f"= {eps:.2g}"
+        if eps < _EDGE:
+            shown = "= 0" if eps == 0 else "= 0, to rounding"
         lines = [
             f"p = ({', '.join(f'{x:.2f}' for x in p)}): "
-            f"top-{k} regret t = {t:.3f}, surrogate regret ε = {eps:.2g}.",
-            "The paper prints no bound for this loss." if np.isnan(printed) else verdict,
+            f"top-{k} regret t = {t:.3f}, surrogate regret ε {shown}.",
+            _verdict(chosen, k, proved, printed, broken) if t else "The list is a best one.",
         ]
         return {"t": t, "eps": eps, "broken": broken}, lines
 
-    return Panel(
-        controls | menu.sliders, figure, [*truth, *softmax, picked, *bounds, point], update
-    )
+    rows = [[f"{kind}_{name}" for name in "abc"] for kind in "ph"]
+    grid: dict[str, Any] = menu.grid([0.3, 0.7, 0.9]) | {"k": [1, 2]}
+    grid |= {"h_a": [-1.0, 1.0, 2.0, 4.0, 6.0, 10.0], "h_b": [-4.0, -1.0, -0.1, 1.0, 4.0]}
+    moving = [*truth, *model, picked, *centred, note, *bounds, point, place]
+    return Panel(controls | menu.sliders, figure, moving, update, rows=rows, grid=grid)
+
+
+def _verdict(loss: Loss, k: int, proved: float, printed: float, broken: bool) -> str:
+    """What is true and what was printed at one input."""
+    if np.isnan(proved):
+        return "The paper prints no bound for this loss, and none is proved."
+    true = f"True: this t needs ε ≥ {proved:.2g}." if proved else "True: no bound exists."
+    if not (theorem := theorem_on(loss, k, 3)):
+        return true
+    elsewhere = "" if theorem[1] else ", but not everywhere"
+    outcome = "is broken here" if broken else f"holds here{elsewhere}"
+    return f"{true} Printed: ε ≥ {printed:.2g}, so {theorem[0]} {outcome}."
 
 
 @style.styled
@@ -195,7 +238,12 @@ def gap_panel() -> Panel:
     p, w = np.array([[0.9, 0.1], [0.5, 0.5]]), np.linspace(-3, 3, 601)
     hypotheses = w[:, None, None] * np.array([[1, 0], [-1, 0]])
     limits = np.arange(61) / 20
-    gaps = [theory.minimizability_gap(p, hypotheses[abs(w) <= limit + 1e-9]) for limit in limits]
+
+    def gaps_at(limit: float) -> theory.Gaps:
+        allowed = np.r_[-limit, limit, w[abs(w) < limit]]
+        return theory.minimizability_gap(p, allowed[:, None, None] * hypotheses[-1] / w[-1])
+
+    gaps = [gaps_at(limit) for limit in limits]
     risks = theory.conditional_risk(p, hypotheses, "logistic")
     figure, (left, right) = style.panels(2, height=3.6)
     left.plot(w, risks[:, 0], ":", color=style.TEAL, label="risk at x = +1")
@@ -218,11 +266,11 @@ def gap_panel() -> Panel:
     style.legend_below(figure)
 
     def update(limit: float) -> _Shown:
-        gap = gaps[round(20 * limit)]
+        gap = gaps_at(limit)
         allowed.set(x=-limit, width=2 * limit)
         marks.set_data([limit] * 2, [gap.approximation, gap.minimizability])
         values = {"M": gap.minimizability, "A": gap.approximation}
-        return values, [f"With |w| ≤ {limit:.2f}: M = {values['M']:.4f} and A = {values['A']:.4f}."]
+        return values, [f"With |w| ≤ {limit:.4g}: M = {values['M']:.4f} and A = {values['A']:.4f}."]
 
     slider = widgets.FloatSlider(1.1, min=0, max=3, step=0.05, description="|w| ≤")
     return Panel({"limit": slider}, figure, [allowed, marks], update)
@@ -230,13 +278,14 @@ def gap_panel() -> Panel:
 
 @style.styled
 def precision_recall_panel(p: float = 0.6) -> Panel:
-    """Corollary 4: the labels are {0, 1} with probability p, and else {2}."""
+    """Corollary 4: the labels are beach (0) and sea (1) with probability p, and else city (2)."""
     figure, panels = style.panels(2, height=3.3, sharey=True)
-    bars = [axes.bar(range(3), 0, color=style.GREY) for axes in panels]
+    names = np.array(["beach", "sea", "city"])
+    bars = [axes.bar(names, 0, color=style.GREY) for axes in panels]
     for axes, title in zip(
         panels, ("marginals: precision at 1", "normalised marginals: recall at 1")
     ):
-        axes.set(title=title, xticks=range(3), xlabel="predicted label (blue: best)", ylim=(0, 1))
+        axes.set(title=title, xlabel="predicted label (blue: best)", ylim=(0, 1))
 
     def update(p: float) -> _Shown:
         known = LabelSetDistribution([[1, 1, 0], [0, 0, 1]], [p, 1 - p])
@@ -245,12 +294,12 @@ def precision_recall_panel(p: float = 0.6) -> Panel:
             best.append([i for i in range(3) if heights[i] > heights.max() - 1e-9])
             for i, bar in enumerate(group):
                 bar.set(height=heights[i], color=style.BLUE if i in best[-1] else style.GREY)
-        agree = bool(set(best[0]) & set(best[1]))
+        agree, words = bool(set(best[0]) & set(best[1])), [" or ".join(names[i]) for i in best]
         line = (
-            f"At p = {p:.2f} the best labels are {best[0]} for precision and {best[1]} for recall"
+            f"At p = {p:.3g} the best label is {words[0]} for precision, and {words[1]} for recall"
         )
-        values = {"precision": best[0], "recall": best[1], "agree": agree}
-        return values, [f"{line}: they {'agree' if agree else 'part ways'}."]
+        end = "they agree" if agree else "no scorer is best for both, as Corollary 4 says"
+        return {"precision": best[0], "recall": best[1], "agree": agree}, [f"{line}: {end}."]
 
     slider = widgets.FloatSlider(
         check.number(p, "p", 0, 1), min=0, max=1, step=0.01, description="p"
