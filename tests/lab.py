@@ -49,14 +49,14 @@ def jupyterlab(folder):
             flags = ["--disable-background-networking", "--disable-component-update"]
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
-            def run(name):
-                page = browser.new_page(viewport={"width": 1400, "height": 1000})
+            def run(name, cells=True):
+                page = browser.new_page(viewport={"width": 1280, "height": 720})
                 page.set_default_timeout(300_000)
-                page.goto(
-                    f"{address}lab/workspaces/w{secrets.token_hex(4)}/tree/{name}?token={token}"
-                )
+                place = f"lab/workspaces/w{secrets.token_hex(4)}/tree/{name}" if name else ""
+                page.goto(f"{address}{place}?token={token}")
                 page.wait_for_function(f"{_KERNEL}?.status === 'idle'", polling=200)
-                page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+                if cells:
+                    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
                 return page
 
             yield run
@@ -73,12 +73,14 @@ def outputs(page):
     )
 
 
-def show_panel(page):
-    """Scroll to the notebook's first panel, since JupyterLab draws only what is in sight."""
-    place = next(i for i, cell in enumerate(outputs(page)) if "Sliders: run" in json.dumps(cell))
-    page.evaluate(f"jupyterapp.shell.currentWidget.content.scrollToItem({place}, 'start')")
-    page.locator(".topklib-picture").first.wait_for()
-    page.wait_for_function("document.querySelector('.topklib-picture').naturalWidth > 0")
+def show_panel(page, which=0, selector=".topklib-picture"):
+    """Scroll to the instructions above a panel, since JupyterLab draws only what is in sight."""
+    places = [i for i, cell in enumerate(outputs(page)) if "Sliders: run" in json.dumps(cell)]
+    scroll = f"jupyterapp.shell.currentWidget.content.scrollToItem({places[which] - 1}, 'start')"
+    page.evaluate(scroll)
+    page.locator(selector).first.wait_for()
+    page.wait_for_function(f"document.querySelector('{selector}').naturalWidth > 0")
+    page.evaluate(scroll)
 
 
 def press(page, slider, key):

@@ -27,6 +27,9 @@ def test_lambda_and_k_change_the_picture_and_the_numbers(run, name):
     assert not [o for cell in lab.outputs(page) for o in cell if o["output_type"] == "error"]
     lab.show_panel(page)
     picture, numbers = page.locator(".topklib-picture"), page.locator(".topklib-numbers")
+    for part in (page.get_by_text("Try it.").last, picture, numbers):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    expect(page.locator(".topklib-still")).to_be_hidden()
     for slider, key in [("λ", "ArrowRight"), ("K up to", "ArrowLeft"), ("K up to", "ArrowLeft")]:
         pixels, text = picture.screenshot(), numbers.text_content()
         lab.press(page, slider, key)
@@ -36,6 +39,30 @@ def test_lambda_and_k_change_the_picture_and_the_numbers(run, name):
         page.screenshot(path=f"{shots}/{name}.png")
     lab.press(page, "K up to", "Home")
     expect(numbers).to_contain_text("with 1.00 labels", timeout=60_000)
+    page.close()
+
+
+def test_the_first_lesson_opens_takes_typed_values_and_reopens_with_a_picture(run):
+    page = run("")
+    assert page.evaluate("jupyterapp.shell.currentWidget.context.path") == "1_start.ipynb"
+    lab.show_panel(page)
+    page.locator(".widget-dropdown select").select_option("hinge")
+    boxes = page.locator(".widget-text input")
+    for i, value in [(-3, "2.03"), (-2, "-1.02"), (-1, "-1.01")]:
+        boxes.nth(i % 6 + boxes.count() - 6).fill(value)
+        page.keyboard.press("Enter")
+    expect(page.locator(".topklib-numbers")).to_contain_text("ε = 0.015", timeout=60_000)
+
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.close()
+    page = run("1_start.ipynb", cells=False)
+    lab.show_panel(page, selector=".topklib-still img")
+    page.locator(".jupyter-widgets, .jp-OutputArea-output", has_text="Sliders: run").first.wait_for(
+        state="attached"
+    )
+    expect(page.locator(".topklib-still img")).to_be_visible()
+    expect(page.get_by_text("model not found")).to_be_hidden()
     page.close()
 
 

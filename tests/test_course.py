@@ -69,19 +69,27 @@ panel = Panel({"x": ipywidgets.IntSlider(1)}, Figure(), [], lambda x: ({"y": 1 /
     assert "`panel.set(x=0)`: ZeroDivisionError" in capsys.readouterr().err
 
 
+def test_a_solution_must_pass_its_check(tmp_path, capsys):
+    solution = "<details><summary>Solution</summary>\n\n```python\nx = 0.4 + seed\n```\n</details>"
+    check = "from topklib import course\ncourse.check('1.1', x)"
+    path = write(tmp_path / "course", "a.ipynb", "x = ...", check, solution)
+    notebook = nbformat.read(path, 4)
+    notebook.cells[2].metadata.nbgrader = {"grade": True}
+    nbformat.write(notebook, path)
+    assert reproduce(tmp_path, "--solutions", "--seed", 1) == 1
+    assert "AssertionError: Not yet: 1.4 is too large" in capsys.readouterr().err
+
+
 def test_a_wrong_printed_number_fails_nbval(tmp_path):
-    path = write(tmp_path, "a.ipynb", "# NBVAL_CHECK_OUTPUT\nprint(6 * 7)")
+    path = write(tmp_path, "a.ipynb", "print(6 * 7)")
+    path.write_text(
+        path.read_text().replace('"metadata": {}', '"metadata": {"tags": ["nbval-check-output"]}')
+    )
     course.refresh(tmp_path)
     command = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", path.name]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
     path.write_text(path.read_text().replace('"42\\n"', '"43\\n"'))
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 1
-
-
-def test_an_unexecuted_notebook_is_refused(tmp_path):
-    write(tmp_path, "a.ipynb", "print(1)")
-    with pytest.raises(ValueError, match="a.ipynb has not been executed"):
-        course.export(tmp_path / "site", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +105,10 @@ def test_an_unexecuted_notebook_is_refused(tmp_path):
         (["--loss", "l2"], "unknown loss 'l2'"),
         (["--device", "tpu"], "unknown device"),
         (["--data", "mnist"], "mnist: no such file"),
+        (["--base", "forest"], "base must be linear, mlp or a file of scores"),
+        (["--parts", "figure2"], "unknown part 'figure2'"),
+        (["--test-data", __file__], "--test-data needs one --data"),
+        (["--base", __file__, "--data", "letter"], "leave out --data"),
         (["--only", "start", "--lam", "1"], "no notebook that is run has the parameter 'lam'"),
     ],
 )
@@ -111,20 +123,16 @@ def test_overrides_change_the_experiment(blobs, tmp_path):
     assert main(["reproduce", "--only", "experiments", "--out", *map(str, [out, *options])]) == 0
     table = pd.read_csv(out / "figures" / "figure1.csv", dtype={"ks": str})
     assert {*table.data, *table.loss, *table.ks, *table.seed} == {"blobs", "gce", "1", "1 3", 4, 5}
-    sizes = pd.read_csv(out / "figures" / "lambda.csv").groupby("lam").mean_size.mean()
-    assert table.mean_size.mean() < 1.05 and sizes[0.002] > 1.5
+    swept = pd.read_csv(out / "figures" / "lambda.csv").query("recipe == 'scores'")
+    assert table.mean_size.mean() < 1.05 and swept.groupby("lam").mean_size.mean()[0.002] > 1.5
     record = json.loads((out / "figures" / "experiments.json").read_text())
     assert "--data blobs.npz" in record["command"] and str(tmp_path) not in str(record)
 
 
-def test_the_export_is_linked_html(tmp_path):
-    assert main(["export", "--out", str(tmp_path)]) == 0
-    assert len(list(tmp_path.glob("*.html"))) == 10
-    assert 'href="2_preliminaries.html"' in (tmp_path / "index.html").read_text(encoding="utf-8")
-
-
 def test_copying_the_course_never_overwrites(tmp_path):
     assert course.copy_notebooks(tmp_path / "new")
+    assert "](docs/proofs.md)" in (tmp_path / "new" / "1_start.ipynb").read_text(encoding="utf-8")
+    assert (tmp_path / "new" / "docs" / "proofs.md").is_file()
     (tmp_path / "new" / "1_start.ipynb").write_text("mine")
     assert not course.copy_notebooks(tmp_path / "new")
     assert (tmp_path / "new" / "1_start.ipynb").read_text() == "mine"
@@ -136,4 +144,5 @@ def test_the_wheel_holds_the_notebooks_and_the_data(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         names = set(wheel.namelist())
     assert {f"topklib/notebooks/{path.name}" for path in ROOT.glob("notebooks/*.ipynb")} <= names
-    assert {"topklib/data/letter.npz", "topklib/data/yeast.npz"} <= names
+    inside = ["data/letter.npz", "data/yeast.npz", "docs/proofs.md", "course/static/panel.js"]
+    assert {f"topklib/{name}" for name in inside} <= names

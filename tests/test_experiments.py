@@ -26,25 +26,27 @@ def data(blobs):
     return tk.load_dataset(blobs)
 
 
-def with_base(data, monkeypatch, fitted, test, **changes):
+def with_base(data, fitted, test, **changes):
     """An experiment whose base has these scores."""
+    data = replace(data, classes=np.arange(test.shape[1]), **changes)
+    if fitted is None:
+        fitted, data = test, replace(data, y_train=data.y_test)
+    rows = {"x_train": data.x_train[: len(fitted)], "x_test": data.x_test[: len(test)]}
     base = BaseScores(fitted, fitted, test)
-    monkeypatch.setattr("topklib.experiments.cardinality.base_scores", lambda *a, **k: base)
-    classes = np.arange(test.shape[1])
-    return experiments.Experiment(replace(data, classes=classes, **changes), epochs=30)
+    return experiments.Experiment(replace(data, **rows), epochs=30, base=base)
 
 
-def test_baseline_sizes_by_hand(data, monkeypatch):
-    study = with_base(data, monkeypatch, None, np.log(BY_HAND), y_test=np.zeros(4, int))
+def test_baseline_sizes_by_hand(data):
+    study = with_base(data, None, np.log(BY_HAND), y_test=np.zeros(4, int))
     sizes = study.baseline_sizes([0.5, 0.625, 0.75, 1], 0)
     assert sizes["fixed_size"] == pytest.approx([1, 1.5, 2, 3])
     # At least 0.3 keeps 1 + 2 + 2 + 2 labels, and at least 0.12 keeps 2 + 3 + 2 + 3.
     assert sizes["threshold_size"] == pytest.approx([1, 1.375, 1.75, 2.5])
 
 
-def test_the_threshold_keeps_a_top_label_that_is_below_it(data, monkeypatch):
+def test_the_threshold_keeps_a_top_label_that_is_below_it(data):
     scores = np.log([[0.48, 0.5, 0.02], [0.34, 0.33, 0.33], [0.45, 0.44, 0.11]])
-    study = with_base(data, monkeypatch, None, scores, y_test=np.zeros(3, int))
+    study = with_base(data, None, scores, y_test=np.zeros(3, int))
     assert study.baseline_sizes(1, 0)["threshold_size"] == pytest.approx(4 / 3)
 
 
@@ -59,8 +61,8 @@ def test_baseline_sizes_against_counting(data):
     assert fixed == pytest.approx(2, abs=1e-4)
 
 
-def test_against_the_paper_by_hand(data, monkeypatch):
-    study = with_base(data, monkeypatch, None, np.log(BY_HAND), y_test=np.zeros(4, int))
+def test_against_the_paper_by_hand(data):
+    study = with_base(data, None, np.log(BY_HAND), y_test=np.zeros(4, int))
     study.data = replace(study.data, name="cifar10")
     runs = [
         ("cifar10", "scores", 0.1, 0.94, 1.0),
@@ -89,20 +91,20 @@ def test_against_the_paper_by_hand(data, monkeypatch):
 
 
 @pytest.mark.parametrize("informative", ["features", "scores"])
-def test_the_best_recipe_reads_what_tells_the_misses(informative, data, monkeypatch):
+def test_the_best_recipe_reads_what_tells_the_misses(informative, data):
     rng = np.random.default_rng(0)
     hard, noise = rng.random(600) < 0.5, rng.random(600) < 0.5
     in_features, in_scores = (hard, noise) if informative == "features" else (noise, hard)
     scores = np.where(in_scores[:, None], [9, 3, 2, 1, 0], [0.4, 0.3, 0.2, 0.1, 0])
     scores = scores + rng.normal(0, 0.01, scores.shape)  # copies would count as one row
     rows = {"x_train": in_features[:, None].astype(np.float32), "y_train": 3 * hard}
-    study = with_base(data, monkeypatch, scores, scores, **rows, x_test=None, y_test=None)
+    study = with_base(data, scores, scores, **rows, x_test=rows["x_train"], y_test=rows["y_train"])
     assert study.best_recipe() == informative
 
 
-def test_a_trial_measures_its_selector_on_the_test_rows(data, monkeypatch):
+def test_a_trial_measures_its_selector_on_the_test_rows(data):
     (fitted, y), (test, y_test) = calibrated(600, 5), calibrated(300, 5, seed=1)
-    study = with_base(data, monkeypatch, fitted, test, y_train=y, y_test=y_test)
+    study = with_base(data, fitted, test, y_train=y, y_test=y_test)
     line = study.trial("scores", "logistic", 0.1, [1, 2, 4], False, 0)
     k = tk.CardinalitySelector([1, 2, 4], 0.1, epochs=30).fit(fitted, y).predict_k(test)
     missed = (test > test[np.arange(300), y_test, None]).sum(1) >= k

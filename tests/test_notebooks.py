@@ -20,12 +20,15 @@ def test_a_notebook_is_a_lesson(path):
     shown = [str(cell.outputs) for cell in code]
     assert path.stat().st_size < 1.5e6
     assert _notebooks.tagged(code[0], "parameters")
-    assert any("# NBVAL_CHECK_OUTPUT" in cell.source and cell.outputs for cell in code)
+    assert any(_notebooks.tagged(cell, "nbval-check-output") and cell.outputs for cell in code)
     assert any("image/png" in output for output in shown)
     assert not any("stderr" in output for output in shown)
     assert statistics.median(len(cell.source.splitlines()) for cell in code) <= 8
-    for before, output in zip(shown, shown[1:]):
-        assert "Sliders:" not in output or "image/png" in before
+    for before, cell in zip(notebook.cells, notebook.cells[1:]):
+        if "Sliders:" in (output := str(cell.get("outputs"))):
+            assert "image/png" in output and before.source.startswith("**Try it.**")
+    assert notebook.cells[-1].source.startswith("## Further reading")
+    assert all("slideshow" in cell.metadata for cell in notebook.cells)
     assert "**You will learn**" in text and len(_notebooks.solutions(notebook)) == 3
     links = set(re.findall(r"\]\((\w+\.ipynb)\)", text))
     assert PATHS[(PATHS.index(path) + 1) % len(PATHS)].name in links

@@ -1,5 +1,8 @@
+import base64
 import gc
 import html
+import io
+import json
 import math
 import random
 import re
@@ -12,10 +15,13 @@ import pandas as pd
 import pytest
 import scipy.special
 from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from PIL import Image
 
 import topklib as tk
 from tests.conftest import calibrated
 from topklib import sets, theory, ui
+from topklib.ui import frames
 
 SCORES, LABELS = calibrated(600, 8)
 NAMES = np.array(["<b>x</b>", "$a_$", *"cdefgh"])
@@ -151,7 +157,7 @@ def test_the_explorer_says_what_it_tests_on_and_each_k():
     panel = ui.explore(SCORES, LABELS, epochs=1)
     assert "a random half of the data: 300 rows" in panel.children[2].value
     panel.set(any_ks="3", k_max=1)
-    assert "rule takes k = 3" in panel.lines[-2] and "λ has no effect" in panel.lines[2]
+    assert "rule takes k = 3," in panel.lines[-2] and "λ has no effect" in panel.lines[2]
 
 
 def test_the_explorer_shows_the_text_of_each_example():
@@ -181,3 +187,69 @@ def test_neither_marker_hides_the_other():
     around = pixels[y - 15 : y + 15, max(x - 15, 0) : x + 15] / 255
     for marker in panel._moving[:2]:
         assert np.isclose(around, to_rgba(marker.get_color()), atol=0.01).all(-1).sum() > 35
+
+
+def test_the_bounds_panel_says_what_is_true_and_what_was_printed():
+    panel = ui.bounds_panel("mae")
+    assert "no bound exists" in panel.lines[0] and "Theorem 7 is false" in panel.lines[1]
+    panel.set(loss="gce")
+    for alpha, k, verdict in [(0.5, 2, "holds"), (0.52, 2, "is false"), (0.9, 1, "holds")]:
+        panel.set(alpha=alpha, k=k)
+        assert f"Theorem 8 {verdict}" in panel.lines[1]
+    panel = ui.bounds_panel("constrained_exp", n=3)
+    assert "dots above the dashed line break it" in panel.lines[1]
+    assert (
+        not panel.set(n=5)["broken"] and "is false here: it breaks at a smaller" in panel.lines[1]
+    )
+
+
+def test_a_typed_value_survives_the_browsers_snapping():
+    panel = ui.one_input_panel("hinge")
+    shown = dict(panel.set(h_a=2.03, h_b=-1.02, h_c=-1.01))
+    assert shown["t"] == pytest.approx(0.3) and shown["eps"] == pytest.approx(0.015)
+    for name, snapped in [("h_a", 2.0), ("h_b", -1.0), ("h_c", -1.0)]:
+        panel.controls[name].value = snapped
+    assert panel.values == shown
+    assert "Printed: ε ≥ 0.15, so Theorem 18 is broken here" in panel.lines[1]
+    panel.controls["h_b"].value = -0.9
+    assert panel.values["t"] == 0 and panel.lines[1] == "The list is a best one."
+    panel.set(h_a=2.2, h_b=-1.2, h_c=-1, loss="rho_margin")
+    assert "ε = 0" in panel.lines[0]
+
+
+def test_the_lambda_shown_is_the_one_used_and_an_idle_one_is_off():
+    problem = theory.softmax_problem(n=10, rows=500)
+    panel = ui.bayes_selector_panel(problem, ks=[1, 3, 10])
+    panel.controls["lam"].value = 10**-1.9
+    sizes = sets.plug_in_k(problem.p, [1, 3, 10], 0.013, probabilities=True)
+    assert "λ = 0.013:" in panel.lines[0] and panel.values["size"] == sizes.mean()
+    assert panel._canvas.figure.axes[1].get_xticks().tolist() == [1, 3, 10]
+    assert not panel.controls["lam"].disabled
+    panel.set(k_max=1)
+    assert panel.controls["lam"].disabled
+
+
+def test_a_frame_is_the_panels_own_picture_and_words():
+    panel = ui.bounds_panel("hinge")
+    panel._grid = {"loss": ["hinge", "rho_margin"], "rho": [0.5, 1.0], "n": [3, 5], "k": [1, 4]}
+    before, made = panel._settings(), json.loads(frames.prepared(panel))
+    assert panel._settings() == before and len(made["index"]) == 2 * 2 * 2 * 3
+    assert len(made["frames"]) == 3 * 2 * 3  # the hinge has no ρ
+    frame = made["frames"][np.reshape(made["index"], (2, 2, 2, 3))[1, 0, 0, 2]]
+    assert frame["shown"] == ["ρ-margin", "0.5", "3", "3"]  # k stops at n
+    panel.set(loss="rho_margin", rho=0.5, n=3, k=3)
+    background, layer = (
+        Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGBA")
+        for address in (made["background"], frame["layer"][0])
+    )
+    corner = np.multiply(frame["layer"][1:3], background.size).round().astype(int)
+    background.alpha_composite(layer, tuple(corner))
+    assert np.array_equal(background, panel._pixels()) and frame["lines"] == panel.lines
+
+
+def test_a_panel_of_ones_own_gets_a_grid_of_bounded_size():
+    controls = {name: ipywidgets.FloatSlider(0.33, min=0, max=1, step=0.01) for name in "ab"}
+    panel = ui.Panel(controls, Figure((1, 1)), [], lambda a, b: ({}, [f"{a + b:.2f}"]))
+    made = json.loads(frames.prepared(panel))
+    assert 100 < len(made["frames"]) < 500 and made["frames"][-1]["lines"] == ["2.00"]
+    assert all(each["options"][each["start"]] == "0.33" for each in made["controls"])

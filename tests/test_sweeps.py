@@ -128,7 +128,7 @@ def test_the_checksum_of_the_code_sees_any_module(tmp_path, monkeypatch):
 def test_trials_are_redone_when_only_the_test_rows_change(quick_sweep, tmp_path, monkeypatch):
     first, data = quick_sweep(), load_dataset(OLD / "dataset.npz")
     changed = replace(data, x_test=data.x_test[:50], y_test=data.y_test[:50])
-    monkeypatch.setattr(sweeps, "load_dataset", lambda source: changed)
+    monkeypatch.setattr(sweeps, "load_dataset", lambda source, **_: changed)
     with pytest.warns(match="stale trials, 1 of 1.*\n.*its rows have changed"):
         assert sum(map(int, quick_sweep().counts[0].split())) == 50
     (old,) = tmp_path.glob("out/trials/stale/*.json")

@@ -29,6 +29,11 @@ def _mathml(tex: str, display: str) -> str:
     except Exception:  # it has no base class for its errors
         print(f"This formula cannot be typeset, and is shown as text: {tex}", file=sys.stderr)
         return f"<code>{escape(tex)}</code>"
+    formula = re.sub(r"<mi>(?=(ln|log|exp)<)", '<mi class="function">', formula)
+    # A font's prime is raised already.
+    formula = re.sub(
+        r"<msup>(<mi>[^<]*</mi><mi>&#x02032;</mi>)</msup>", r"<mrow>\1</mrow>", formula
+    )
     return f'<span class="formula {display}">{formula}</span>'
 
 

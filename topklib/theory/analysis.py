@@ -252,7 +252,7 @@ def _finding(land: Surface, paths: Paths, found: Regrets) -> tuple[Any, Witness 
         some = rows[batch]
         if len(some):
             abrupt, missed = _ends_abruptly(land, paths.take(some), rungs[batch], hints[some])
-            some, unclear = some[abrupt], unclear or missed.any()
+            some, unclear = some[abrupt], unclear or bool(missed.any())
         for row in some[:3]:
             # Where t = 1 costs nothing, t = 1/2 leaves more room for round numbers.
             free = found.eps[row] <= found.resolution[row]

@@ -64,7 +64,10 @@ def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, **look: Any) -> None:
     spread = runs.groupby(along, sort=False)[["mean_size", "coverage"]].agg(["min", "mean", "max"])
     x, y = spread["mean_size"], spread["coverage"]
     hollow = look["marker"] in "os"
-    marks: Any = {"markersize": _MARKER_SIZES.get(look["marker"], 6), "markeredgewidth": 1.5 * hollow}
+    marks: Any = {
+        "markersize": _MARKER_SIZES.get(look["marker"], 6),
+        "markeredgewidth": 1.5 * hollow,
+    }
     face = "none" if hollow else look["color"]
     axes.plot(x["mean"], y["mean"], linewidth=1.4, markerfacecolor=face, **marks, **look)
     axes.fill_between(x["mean"], y["min"], y["max"], color=look["color"], alpha=0.25, linewidth=0)

@@ -1,0 +1,135 @@
+"""The exported course and its slides, in Chromium with the network blocked."""
+
+import os
+import re
+from urllib.parse import unquote, urldefrag
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+import topklib as tk
+from tests import lab, offline
+from tests.conftest import ROOT, unavailable
+from topklib import course, sets, theory
+
+PROSE = """() => {
+    document.querySelectorAll('details').forEach(each => each.open = true);
+    const body = document.body.cloneNode(true);
+    body.querySelectorAll('pre, script, style').forEach(each => each.remove());
+    return body.textContent;
+}"""
+RAW_TEX = re.compile(r"\$|\\[A-Za-z(\[]")
+
+
+@pytest.fixture(scope="module")
+def opened():
+    if lab.CHROMIUM is None:
+        unavailable("browser", "needs a chromium on the PATH")
+    with offline.browser() as opener:
+        yield opener
+
+
+def require_live_links(page, path):
+    for link in page.eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))"):
+        if not link.startswith("https://"):
+            file, anchor = map(unquote, urldefrag(link))
+            target = path.parent / file if file else path
+            assert target.is_file(), f"{path.name}: {link}"
+            assert not anchor or f'id="{anchor}"' in target.read_text(encoding="utf-8"), link
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+
+def move(panel, **wanted):
+    """Set controls by the values that they show, and return the panel's words."""
+    for name, value in wanted.items():
+        control = panel.locator(f"[name={name}]")
+        if control.evaluate("control => control.tagName") == "SELECT":
+            control.select_option(label=value)
+            continue
+        shown = panel.locator("label", has=panel.page.locator(f"[name={name}]")).locator("output")
+        control.press("Home")
+        for _ in range(int(control.get_attribute("max"))):
+            if shown.text_content() != f"{value:g}":
+                control.press("ArrowRight")
+        assert shown.text_content() == f"{value:g}"
+    return panel.locator(".topklib-numbers").text_content()
+
+
+def require_the_librarys_numbers(opened, site, letter):
+    problem = theory.softmax_problem(n=10, sharpness=5)
+    known, real = (
+        opened(site / name).locator(".panel") for name in ("5_cardinality.html", "7_explorer.html")
+    )
+    (data, base), pictures = letter, set()
+    for lam, ks in [(0.01, [1, 2, 4, 8]), (0.2, [1, 2, 4, 8]), (0.01, [1, 2])]:
+        sizes = sets.plug_in_k(problem.p, ks, lam, probabilities=True)
+        hits = np.sort(problem.p)[:, ::-1].cumsum(1)[np.arange(len(sizes)), sizes - 1]
+        expected = f"accuracy {hits.mean():.3f} with {sizes.mean():.2f} labels"
+        assert expected in move(known, k_max=ks[-1], lam=lam)
+        pictures.add(known.locator(".picture").screenshot())
+
+        sizes = sets.plug_in_k(base.test, ks, lam)
+        said = re.search(
+            r"Plug-in rule.*?accuracy (\S+) with (\S+)", move(real, k_max=ks[-1], lam=lam)
+        )
+        expected = np.mean(tk.label_ranks(base.test, data.y_test) <= sizes), sizes.mean()
+        assert list(map(float, said.groups())) == pytest.approx(expected, rel=0.005)
+    assert len(pictures) == 3
+    bounds = opened(site / "3_comp_sum.html").locator(".panel").last
+    least = tk.psi(0.1, "gce", 3, 10, alpha=0.8)
+    assert f"needs ε ≥ {least:.2g}" in move(bounds, alpha=0.8, n=10, k=3)
+    move(bounds, loss="logistic")
+    assert bounds.locator("[name=alpha]").is_hidden()
+
+
+def test_the_site(opened, tmp_path, letter):
+    """One test, since the site takes minutes to make."""
+    course.export(tmp_path, ROOT / "notebooks")
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 60e6
+    pages, panels = sorted(tmp_path.glob("*.html")), 0
+    assert {"index.html", "claims.html", "proofs.html", "10_your_loss.html"} <= {
+        p.name for p in pages
+    }
+    for path in pages:
+        page = opened(path, width=375)
+        assert not RAW_TEX.findall(page.evaluate(PROSE)), path.name
+        assert page.title() == page.locator("h1").text_content()
+        assert page.evaluate("document.documentElement.scrollWidth") == 375, path.name
+        require_live_links(page, path)
+        assert not page.locator(".topklib-still").count()
+        for panel in page.locator(".panel").all():
+            slider, panels = panel.locator("input[type=range]:visible").last, panels + 1
+            slider.press("Home")
+            words = panel.locator(".topklib-numbers").text_content()
+            slider.press("End")
+            assert words != panel.locator(".topklib-numbers").text_content(), path.name
+        assert not page.problems
+        page.close()
+    assert panels == 13
+    require_the_librarys_numbers(opened, tmp_path, letter)
+
+
+def test_no_slide_overflows_or_is_too_small_to_read(opened, tmp_path):
+    reveal = os.environ.get("TOPKLIB_REVEAL")
+    course.export(tmp_path, ROOT / "notebooks", slides=True, reveal=reveal)
+    decks = sorted(tmp_path.glob("*.slides.html"))
+    assert len(decks) == 10
+    for path in decks:
+        page = opened(path)
+        count = len(BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser").select(".sheet"))
+        assert count >= 8 and not RAW_TEX.findall(
+            page.locator(".slides").evaluate(PROSE.replace("each.open = true", "each"))
+        )
+        require_live_links(page, path)
+        if reveal:
+            page.wait_for_function("Reveal.isReady()")
+        for i in range(count):
+            sheet = page.locator(".sheet").nth(i)
+            box = sheet.bounding_box()
+            assert box["x"] > -1 and box["x"] + box["width"] < 1281, (path.name, i)
+            assert box["y"] > -1 and box["y"] + box["height"] < 721, (path.name, i)
+            assert sheet.evaluate("sheet => sheet.scrollWidth <= sheet.offsetWidth")
+            assert float(sheet.get_attribute("data-scale")) >= 0.7, (path.name, i)
+            page.keyboard.press("ArrowRight")
+        page.close()

@@ -1,0 +1,125 @@
+"""Tables of features, as people save them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import topklib as tk
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "length": RNG.normal(5, 1, 60).round(2),
+        "colour": RNG.choice(["rot", "grün", "light blue"], 60),
+        "species": RNG.choice(["iris", "rosé, wild", "=lily"], 60),
+        "legs": RNG.integers(9, size=60),
+    }
+)
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def load(path, table=None, **options):
+    if table is not None:
+        table.to_csv(path, index=False)
+    return tk.load_dataset(path, **{"label_column": "species"} | options)
+
+
+def test_a_pair_by_hand(tmp_path):
+    (tmp_path / "pets-train.csv").write_text(
+        "kg,fur,label\n4,long,cat\n30.5,short,dog\n3,short,cat\n"
+    )
+    (tmp_path / "pets-test.csv").write_text("label,fur,kg\ndog,curly,20\ncat,long,5\n")
+    with pytest.warns(match="'fur' is left out"):  # three values in five rows
+        assert tk.load_dataset(tmp_path / "pets-train.csv").x_test.tolist() == [[20], [5]]
+    with open(tmp_path / "pets-train.csv", "a") as file:
+        file.write("2,long,cat\n")
+    data = tk.load_dataset(tmp_path / "pets-train.csv")
+    assert (data.name, data.classes.tolist()) == ("pets", ["cat", "dog"])
+    assert data.x_train.tolist() == [[4, 1, 0], [30.5, 0, 1], [3, 0, 1], [2, 1, 0]]
+    assert data.x_test.tolist() == [[20, 0, 0], [5, 1, 0]]
+    assert (data.y_train.tolist(), data.y_test.tolist()) == ([0, 1, 0, 0], [1, 0])
+    (tmp_path / "pets-test.csv").rename(tmp_path / "held.csv")
+    named = tk.load_dataset(tmp_path / "pets-train.csv", test=tmp_path / "held.csv")
+    assert np.array_equal(named.x_test, data.x_test)
+
+
+SAVED = {
+    "a.parquet": lambda path: TABLE.astype({"colour": "category"}).to_parquet(path),
+    "excel.csv": lambda path: TABLE.to_csv(
+        path, index=False, sep=";", decimal=",", encoding="utf-8-sig"
+    ),
+    "unicode.txt": lambda path: TABLE.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+    "windows.csv": lambda path: TABLE.to_csv(path, index=False, lineterminator=",\r\n"),
+    "quoted.csv.gz": lambda path: TABLE.rename(columns=str.title).to_csv(
+        path, index=False, quoting=1
+    ),
+    "title.csv": lambda path: path.write_text(
+        f"Plants\n\n{TABLE.to_csv(index=False)}\n\n", "utf-8"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_however_it_is_saved_it_reads_the_same(name, tmp_path):
+    SAVED[name](tmp_path / name)
+    clean, other = load(tmp_path / "clean.csv", TABLE), load(tmp_path / name)
+    assert clean.x_train.shape == (42, 5) and clean.classes.tolist() == [
+        "=lily",
+        "iris",
+        "rosé, wild",
+    ]
+    for part in ("x_train", "y_train", "x_test", "y_test", "classes"):
+        assert np.array_equal(getattr(clean, part), getattr(other, part))
+
+
+@pytest.mark.parametrize("column", ["length", "colour", "species"])
+@pytest.mark.parametrize("missing", [None, "NA", "?", " "])
+def test_a_missing_value_names_its_row_and_column(column, missing, tmp_path):
+    table = TABLE.astype(object)
+    table.loc[7, column] = missing
+    with pytest.raises(
+        ValueError, match=f"a.csv: row 9 has .* in the column '{column}', .*missing"
+    ):
+        load(tmp_path / "a.csv", table)
+
+
+@pytest.mark.parametrize(
+    "changes, options, message",
+    [
+        ({"length": ["5.1cm", *TABLE.length[1:]]}, {}, "row 2 has '5.1cm' in the column 'length'"),
+        ({"legs": [np.inf, *TABLE.legs[1:]]}, {}, "row 2 has 'inf' in the column 'legs'"),
+        ({}, {"label_column": None}, "--label-column. The columns are 'length', 'colour'"),
+        ({}, {"label_column": "length"}, "holds no classes"),
+        ({"species": "iris"}, {}, "needs at least 2"),
+    ],
+)
+def test_what_is_unclear_is_refused(changes, options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / "a.csv", TABLE.assign(**changes), **options)
+
+
+@pytest.mark.parametrize(
+    "changes, width, note",
+    [
+        ({"id": range(60)}, 5, "'id' numbers the rows"),
+        ({"remark": [f"plant {i}" for i in range(60)]}, 5, "'remark' is left out"),
+        ({"doors": ["2", "4", "5more"] * 20}, 8, "'doors' is read as categories"),
+        ({"region": ["EU", "NA", "AS"] * 20}, 8, "'NA' in 'region' is read as a name"),
+        ({"species": ["Iris", "iris", "lily"] * 20}, 5, "differ only in case"),
+    ],
+)
+def test_what_is_assumed_is_said(changes, width, note, tmp_path):
+    with pytest.warns(match=note):
+        assert load(tmp_path / "a.csv", TABLE.assign(**changes)).x_train.shape[1] == width
+
+
+def test_only_categories_and_numbered_labels(tmp_path):
+    data = load(tmp_path / "a.csv", TABLE[["colour"]].assign(species=[10.0, 2.0, 1.0] * 20))
+    assert data.classes.tolist() == [1, 2, 10] and (data.x_train.sum(1) == 1).all()
+    assert load(tmp_path / "b.csv", TABLE[["colour", "species"]]).x_test.shape == (18, 3)
+
+
+def test_a_pair_must_have_the_same_columns(tmp_path):
+    TABLE.drop(columns="legs").to_csv(tmp_path / "test.csv", index=False)
+    with pytest.raises(ValueError, match="only one has the column 'legs'"):
+        load(tmp_path / "train.csv", TABLE)
