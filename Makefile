@@ -29,7 +29,7 @@ notebooks: .venv/installed
 	$(BIN)/topklib refresh notebooks $(ARGS)
 
 html: .venv/installed
-	$(BIN)/topklib export --out site
+	$(BIN)/topklib export --out site $(ARGS)
 
 benchmarks: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

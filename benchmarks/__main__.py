@@ -14,8 +14,11 @@ NAMES = (
     "grid",
     "baselines",
     "scaling",
+    "memory",
+    "startup",
     "sliders",
     "browser",
+    "site",
     "coverage",
     "set_sizes",
 )

@@ -30,7 +30,7 @@ CASES: dict[str, Callable[[torch.Tensor, torch.Tensor], Any]] = {
 }
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -41,9 +41,9 @@ def _measure(case: str, rows: int) -> tuple[float, float]:
     labels = torch.cat([part.softmax(1).multinomial(1)[:, 0] for part in scores.split(250)])
     CASES[case](scores[:600].clone(), labels[:600])
     Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak
-    before = _megabytes("VmRSS")
+    before = megabytes("VmRSS")
     output = CASES[case](scores, labels).nbytes / 2**20
-    extra = _megabytes("VmHWM") - before - output
+    extra = megabytes("VmHWM") - before - output
     return seconds({case: lambda: CASES[case](scores, labels)}, 7)[case], max(extra, 0)
 
 
@@ -56,7 +56,7 @@ def _sparse_labels() -> float:
     for start in range(0, 100_000, 5000):  # all scores at once would be 4 GB
         rows = slice(start, start + 5000)
         tk.precision_at_k(tk.predict_scores(model, x[rows]), y[rows], [1, 3, 5])
-    return _megabytes("VmHWM")
+    return megabytes("VmHWM")
 
 
 def run() -> Iterator[Result]:

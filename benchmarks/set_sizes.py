@@ -14,7 +14,7 @@ import pandas as pd
 import topklib as tk
 from benchmarks.measure import Result
 from topklib import _files
-from topklib.data.datasets import _fingerprint
+from topklib.data.datasets import source_checksum
 
 # The coverage, and the target with features.
 SETS = {
@@ -43,7 +43,7 @@ def _save(results: dict[tuple[str, str], tk.sets.Comparison], sources: list[Path
     record = {
         "command": "python -m benchmarks set_sizes",
         "seed": OPTIONS["seed"],
-        "sha256": {source.name: _fingerprint(source) for source in sources},
+        "sha256": {source.name: source_checksum(source) for source in sources},
         "device": OPTIONS["device"],
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
     }

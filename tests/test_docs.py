@@ -23,7 +23,9 @@ def blocks(text, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/sets.md", "docs/losses.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/sets.md", "docs/losses.md", "docs/experiment.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(PAGES[ROOT / page], "python")), {})

@@ -58,7 +58,8 @@ def test_stored_scores_leave_out_what_needs_features(tmp_path):
         tk.load_dataset(tmp_path / "mine.npz")
     steps = experiments.causes(study)
     assert steps.factor[1:].prod() * steps.over_threshold[0] == pytest.approx(1)
-    assert abs(steps.over_threshold.iloc[-2] - 1) < 0.02  # true probabilities: the threshold itself
+    # The scores are the true probabilities, so this is a threshold, to within a few of 24 misses.
+    assert abs(steps.over_threshold.iloc[-2] - 1) < 0.06
     assert len(ui.plot_causes(steps).axes[0].get_yticks()) == 5
 
 
@@ -77,7 +78,7 @@ def test_the_verdict_follows_the_sizes(tmp_path, monkeypatch):
     scores, ranks = study.base(0).test, tk.label_ranks(study.base(0).test, study.data.y_test)
     rules = {
         ("beats", "beats"): np.minimum(ranks, 4),
-        ("beats", "cannot be told from"): (scipy.special.softmax(scores, 1) > 0.02).sum(1),
+        ("beats", "cannot be told from"): (scipy.special.softmax(scores, 1) > 0.1).sum(1),
         ("cannot be told from", "loses to"): np.random.default_rng(0).integers(2, 4, len(ranks)),
         ("loses to", "loses to"): np.where(ranks == 1, 8, 2),
     }

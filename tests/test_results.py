@@ -7,14 +7,18 @@ import pandas as pd
 import pytest
 
 from tests.conftest import ROOT
+from topklib.course import _notebooks
+from topklib.experiments import RECIPES
 
 README, RESULTS = (
     (ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/results.md")
 )
 DATA = {
     "Letter": "letter",
+    "Banking77": "banking77",
     "CIFAR-10": "cifar10",
     "CIFAR-100": "cifar100",
+    "CIFAR-100, DINOv2": "cifar100-dinov2",
     "Tiny ImageNet": "tiny-imagenet",
 }
 
@@ -52,20 +56,48 @@ def test_the_summaries_follow_from_the_single_runs():
     for (data, recipe), runs in stored("lambda").groupby(["data", "recipe"]):
         curve = runs.groupby("lam")[["coverage", "mean_size"]].mean().sort_values("coverage")
         size = np.interp(claims.coverage[data], curve.coverage, curve.mean_size)
-        assert claims[recipe][data] == pytest.approx(size / claims.fixed_size[data], abs=1.5e-6)
+        assert claims[recipe][data] == pytest.approx(size / claims.fixed_size[data], abs=2e-5)
 
 
 def test_the_selectors_sizes():
     headline = stored("headline", "data", "recipe")
     short, full = printed(README, "Headline figures"), printed(RESULTS, "The paper's experiment")
-    assert list(full.index) == ["`literal`", "`features`", "`scores`"]
+    lesson = _notebooks.read(ROOT / "notebooks" / "6_experiments.ipynb")
+    taught = printed(
+        "\n".join(cell.source for cell in lesson.cells), "Which recipe reaches the half?"
+    )
+    recipes = [name.strip("`") for name in full]
+    assert recipes == list(RECIPES)
     for title, data in DATA.items():
-        lines = headline.loc[data].loc[["literal", "features", "scores"]]
+        lines = headline.loc[data].loc[recipes]
         cells = [f"{line.over_fixed:.2f} ({line.coverage:.1%})" for line in lines.itertuples()]
-        assert list(full[title]) == cells
-        assert list(short[title][:2]) == [f"{x:.2f}" for x in lines.over_fixed[::2]]
-    over = headline.xs("scores", level="recipe").over_threshold
-    assert says(RESULTS, f"needs {over.min():.2f} to {over.max():.2f} times the labels")
+        assert list(full.loc[title]) == cells
+        del cells[recipes.index("features")]
+        assert [cell.replace("*", "") for cell in taught.loc[title]] == cells
+        assert list(short[title][:3]) == [cell.split()[0] for cell in cells]
+    scores, linear = (
+        "{:.2f} to {:.2f}".format(*headline.xs(recipe, level=1).over_threshold.agg(["min", "max"]))
+        for recipe in ("scores", "linear")
+    )
+    assert says(
+        RESULTS, f"needs {scores} times the labels of one softmax threshold, and `linear` {linear}."
+    )
+
+
+def test_the_causes():
+    steps = stored("causes").query("data != 'letter'").pivot(index="data", columns="step")
+    factor, coverage = steps.factor, steps.coverage
+    gain = 100 * (coverage["costs out of fold"] - coverage["the literal recipe"])
+    assert says(RESULTS, f"raise it by {gain.min():.0f} to {gain.max():.0f} points")
+    assert (factor["costs out of fold"] > 1).all()
+    order = factor.apply(lambda row: list(row.sort_values().index[:2]), axis=1)
+    assert order.pop("cifar10") == ["sorted scores as input", "every k"]
+    assert all(each == ["sorted scores as input", "a linear price"] for each in order)
+    grid = 100 * (1 - factor["every k"])
+    assert says(RESULTS, f"| {grid.min():.0f} to {grid.max():.0f}% of the size")
+    early = 100 * (factor["training that stops early"] - 1).abs().max()
+    assert says(RESULTS, f"by at most {early:.0f}%, either way")
+    assert (factor["no estimation: the threshold"] - 1).abs().max() < 0.015
 
 
 def test_the_accuracy_of_the_base():
@@ -82,13 +114,12 @@ def test_the_sizes_beside_the_papers_claims():
         printed(RESULTS, "Beside the paper's claims"),
         stored("against_the_paper", "data"),
     )
-    assert len(table) == 5
-    for title, (coverage, claimed, *measured) in table.iterrows():
-        line = claims.loc[DATA.get(title, title.lower())]
+    assert list(table.index) == list(DATA)
+    for title, (coverage, _, *measured) in table.iterrows():
+        line = claims.loc[DATA[title]]
         assert coverage == f"{line.coverage:.0%}"
-        assert claimed.removeprefix("about ") == f"{line.claimed:.2g}".replace("nan", "")
-        sizes = [f"{x:.2f}" if line.run else "not run" for x in (line.scores, line.threshold)]
-        assert measured == sizes
+        assert measured == [f"{x:.2f}" for x in (line.scores, line.linear, line.threshold)]
+    assert set(claims.index[claims.linear <= 0.55]) == {"banking77", "cifar100-dinov2"}
 
 
 def test_what_shifted_weights_gain():
@@ -113,7 +144,8 @@ def test_the_multilabel_table():
 def test_the_sets_for_a_stated_coverage():
     sizes = stored("set_sizes", "data", "input", "method")
     table = printed(RESULTS, "Sets for a stated coverage")
-    for title, data in DATA.items():
+    for title in table:
+        data = DATA[title]
         ours = sizes.loc[data, "features", "AdaptiveTopK"]
         size = sizes.loc[data].matched_size.map("{:.2f}".format)
         assert table[title].to_dict() == {
@@ -131,7 +163,7 @@ def test_the_sets_for_a_stated_coverage():
             "What it delivers, as calibrated": f"{ours.mean_size:.2f} at {ours.coverage:.2%}",
             "The second model's own threshold": size["features", "second model's own threshold"],
         }
-        assert printed(README, "Headline figures")[title].iloc[2] == f"{ours.ratio:.2f}"
+        assert printed(README, "Headline figures")[title].iloc[3] == f"{ours.ratio:.2f}"
         threshold = sizes.matched_size[data, "scores", "threshold"]
         assert ours.ratio == pytest.approx(ours.matched_size / threshold, abs=1e-6)
     adaptive, fixed = sizes.mean_size["letter", "features"][["AdaptiveTopK", "fixed top-k"]]

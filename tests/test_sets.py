@@ -14,7 +14,7 @@ from tests.given import Given
 from topklib import sets
 from topklib.sets._estimates import likelier
 from topklib.sets._nested import Rows, entry_rates
-from topklib.sets.evaluation import _half_width
+from topklib.sets.evaluation import half_width
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
 
@@ -277,7 +277,7 @@ def test_evaluation_by_hand():
     assert result.coverage_interval == pytest.approx(scipy.stats.binomtest(3, 4).proportion_ci())
     half = scipy.stats.norm.ppf(0.975) * scipy.stats.sem([1, 2, 2, 1])
     assert result.size_interval == pytest.approx((1.5 - half, 1.5 + half), abs=1e-4)
-    assert _half_width(np.array([1, 2, 2, 1])) == pytest.approx(half, abs=1e-4)
+    assert half_width(np.array([1, 2, 2, 1])) == pytest.approx(half, abs=1e-4)
     assert result.by_class.coverage.to_dict() == {"x": 2 / 3, "z": 1}
     assert result.by_size[["rows", "coverage"]].to_dict("list") == {
         "rows": [2, 2],

@@ -104,10 +104,15 @@ def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     )
 
 
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and deviation. A constant column gets the deviation 1."""
+    scale, mean = torch.std_mean(x, 0, correction=0)
+    return mean, torch.where(scale > 8 * torch.finfo(x.dtype).eps * mean.abs(), scale, 1)
+
+
 def standardise(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Columns with mean 0 and deviation 1, and the mean and the scale that made them so."""
-    scale, mean = torch.std_mean(x, 0, correction=0)
-    scale = torch.where(scale > 8 * torch.finfo(x.dtype).eps * mean.abs(), scale, 1)
+    mean, scale = moments(x)
     return (x - mean).div_(scale), mean, scale
 
 

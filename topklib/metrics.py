@@ -14,37 +14,37 @@ __all__ = ["label_ranks", "topk_accuracy", "topk_labels"]
 _BLOCK, _ABOVE = 2048, 4096
 
 
-def _chunks(s: Tensor) -> list[slice]:
+def score_chunks(s: Tensor) -> list[slice]:
     """Cache-sized pieces on a CPU; an accelerator prefers few large ones."""
     return check.row_chunks(len(s), s.shape[1], check.CHUNK if s.is_cpu else 2**26)
 
 
-def _order(s: Tensor) -> Tensor:
+def rank_order(s: Tensor) -> Tensor:
     """All labels, best first. A stable ascending sort leaves the highest tied index last."""
     return s.argsort(dim=-1, stable=True).flip(-1)
 
 
-def _last_argmax(x: Tensor) -> Tensor:
-    """The first column of `_order`."""
+def last_argmax(x: Tensor) -> Tensor:
+    """The first column of `rank_order`."""
     return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
 
 
-def _losers_of_tie(tied: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Of the entries that `tied` marks in row i, the `counts[i]` that come last in `_order`."""
+def losers_of_tie(tied: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of the entries that `tied` marks in row i, the `counts[i]` that come last in `rank_order`."""
     return tied & (tied.cumsum(1) <= counts[:, None])
 
 
-def _best_labels(s: Tensor, k: int) -> Tensor:
-    """The first `k` columns of `_order`, with a full sort only for rows that have a tie there."""
+def best_columns(s: Tensor, k: int) -> Tensor:
+    """The first `k` columns of `rank_order`, sorting in full only rows that have a tie there."""
     best = torch.empty((len(s), k), dtype=torch.long, device=s.device)
-    for rows in _chunks(s):
+    for rows in score_chunks(s):
         part = s[rows]
         if 4 * k >= s.shape[1] or not s.is_cpu:
-            best[rows] = _order(part)[:, :k]
+            best[rows] = rank_order(part)[:, :k]
             continue
         values, labels = part.topk(k + 1)
         tied = (values[:, 1:] == values[:, :-1]).any(1)
-        labels[tied] = _order(part[tied])[:, : k + 1]
+        labels[tied] = rank_order(part[tied])[:, : k + 1]
         best[rows] = labels[:, :k]
     return best
 
@@ -72,12 +72,12 @@ def _count_above_and_below(s: Tensor, own: Tensor) -> Tensor:
     return torch.stack([above, _ABOVE * above - sums]).double()
 
 
-def _ranks(s: Tensor, y: Tensor) -> Tensor:
+def ranks_of(s: Tensor, y: Tensor) -> Tensor:
     """The place of each label, from 1. Raises on NaN, which is found in the same sweep."""
     s = s.detach()
     if not s.is_cpu or not check.has_values(s):
         check.reject_nan(s)
-        return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in _chunks(s)])
+        return torch.cat([_ranks_by_definition(s[rows], y[rows]) for rows in score_chunks(s)])
     own, limits = s.gather(1, y[:, None]), torch.finfo(s.dtype)
     counts = s.new_zeros((2, len(s)), dtype=torch.float64)
     for block in s.split(_BLOCK, 1):
@@ -86,7 +86,7 @@ def _ranks(s: Tensor, y: Tensor) -> Tensor:
     # A second entry that is neither above nor below the label's is a tie or NaN.
     next_to_zero = own[:, 0].abs() < 4 * _ABOVE * limits.tiny / limits.eps
     unsure = ((counts.sum(0) != s.shape[1] - 1) | next_to_zero).nonzero()[:, 0]
-    for rows in unsure.split(_chunks(s)[0].stop):
+    for rows in unsure.split(score_chunks(s)[0].stop):
         part = s[rows]
         if part.isnan().any():
             check.reject_nan(s)
@@ -103,7 +103,7 @@ def topk_labels(scores: Array, k: int) -> Array:
     s = check.score_matrix(scores).detach()
     k = check.one_k(k, s.shape[1])
     check.reject_nan(s)
-    return check.like(_best_labels(s, k), scores)
+    return check.like(best_columns(s, k), scores)
 
 
 def label_ranks(scores: Array, labels: Array, *, classes: Array = None) -> Array:
@@ -112,7 +112,7 @@ def label_ranks(scores: Array, labels: Array, *, classes: Array = None) -> Array
     >>> label_ranks([[0.2, 0.7, 0.2]], ["a"], classes=["a", "b", "c"]).tolist()
     [3]
     """
-    return check.like(_ranks(*check.scores_and_labels(scores, labels, classes)), scores)
+    return check.like(ranks_of(*check.scores_and_labels(scores, labels, classes)), scores)
 
 
 def topk_accuracy(
@@ -125,6 +125,6 @@ def topk_accuracy(
     """
     s, y = check.scores_and_labels(scores, labels, classes)
     ks = check.many_k(k, s.shape[1])
-    hits = torch.bincount(_ranks(s, y), minlength=s.shape[1] + 1).cumsum(0)
+    hits = torch.bincount(ranks_of(s, y), minlength=s.shape[1] + 1).cumsum(0)
     accuracy = hits.cpu().numpy()[ks] / len(s)
     return check.like(accuracy, scores) if check.is_many(k) else float(accuracy[0])

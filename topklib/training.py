@@ -29,7 +29,7 @@ def _count_classes(y: Tensor, classes: Array) -> int:
     return n
 
 
-def _undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
+def undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
     """Make a layer that was trained on standardised features take the raw ones."""
     with torch.no_grad():
         linear.weight /= scale
@@ -79,7 +79,7 @@ def train(
         linear = nn.Linear(x.shape[1], _count_classes(y, classes)).to(where)
         _fit_classifier(linear, x.float().to(where), y, chosen, recipe, progress)
         linear.to(raw.device, torch.promote_types(raw.dtype, default_dtype))
-        _undo_standardising(linear, mean, scale)
+        undo_standardising(linear, mean, scale)
         return linear
 
 
@@ -102,11 +102,11 @@ def _train_given(
     device: torch.device,
     progress: bool,
 ) -> nn.Module:
-    x = _inputs(model, features)
+    x = model_inputs(model, features)
     check.require_finite(x, "features")
     n = check.score_matrix(predict_scores(model, x[:2]), "the model's output").shape[1]
     y = check.label_vector(labels, n, classes).to(device)
-    home = _placement(model)[0]
+    home = placement_of(model)[0]
     try:
         _fit_classifier(model.to(device), x.to(device), y, loss, recipe, progress)
     finally:
@@ -114,7 +114,7 @@ def _train_given(
     return model
 
 
-def _placement(model: nn.Module) -> tuple[torch.device, torch.dtype]:
+def placement_of(model: nn.Module) -> tuple[torch.device, torch.dtype]:
     weight = next(model.parameters(), torch.empty(0, device="cpu"))
     return weight.device, weight.dtype
 
@@ -132,9 +132,9 @@ def _evaluating(model: nn.Module) -> Iterator[None]:
             layer.training = mode
 
 
-def _inputs(model: nn.Module, features: Array) -> Tensor:
+def model_inputs(model: nn.Module, features: Array) -> Tensor:
     """The features in the model's type, or as integers if it fails on floats, as embeddings do."""
-    x, (device, dtype) = check.as_floats(features, "features").detach(), _placement(model)
+    x, (device, dtype) = check.as_floats(features, "features").detach(), placement_of(model)
     if x.ndim < 2 or len(x) == 0:
         raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
     embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
@@ -151,8 +151,8 @@ def _inputs(model: nn.Module, features: Array) -> Tensor:
 
 def predict_scores(model: nn.Module, features: Array) -> Array:
     """The model's (N, n) scores in eval mode, for dense or SciPy sparse features."""
-    sparse, (device, dtype) = scipy.sparse.issparse(features), _placement(model)
-    x: Array = scipy.sparse.csr_array(features) if sparse else _inputs(model, features)
+    sparse, (device, dtype) = scipy.sparse.issparse(features), placement_of(model)
+    x: Array = scipy.sparse.csr_array(features) if sparse else model_inputs(model, features)
     parts = []
     with _evaluating(model):
         for rows in check.row_chunks(x.shape[0], int(np.prod(x.shape[1:])), 2**22):
@@ -201,7 +201,7 @@ def base_scores(
     the model that never saw its label, so it errs about as often as the base does on new rows.
     """
     scores: dict[str, Tensor] = {}
-    for part, rows, block in _linear_blocks(
+    for part, rows, block in linear_blocks(
         features, labels, test_features, loss, folds, epochs, device, seed, classes, progress
     ):
         if part not in scores:
@@ -212,7 +212,7 @@ def base_scores(
 
 
 @_loop.torch_defaults()
-def _linear_blocks(
+def linear_blocks(
     features: Array,
     labels: Array,
     test_features: Array,
@@ -235,8 +235,11 @@ def _linear_blocks(
     y = check.label_vector(labels, None, classes).to(where)
     n, models = _count_classes(y, classes), check.whole(folds, "folds", 2) + 1
     recipe = _loop.Recipe(_default_epochs(*raw.shape) if epochs is None else epochs)
-    x, mean, scale = _loop.standardise(raw)
-    x, new = (z.float().to(where) for z in (x, (new.to(raw.dtype) - mean) / scale))
+    mean, scale = _loop.moments(raw)
+    x, new = raw, new.to(raw.dtype)
+    if raw.dtype != torch.float32:  # some devices lack float64, so this cannot wait for the batch
+        x, new, mean, scale = (x - mean) / scale, (new - mean) / scale, 0 * mean, scale / scale
+    x, new, mean, scale = (z.float().to(where) for z in (x, new, mean, scale))
     with _loop.seeded(seed, where):
         fold = (torch.randperm(len(x)) % folds).to(where)
         seen = (fold[:, None] != torch.arange(models, device=where)).float()
@@ -244,7 +247,8 @@ def _linear_blocks(
         stacked = nn.Linear(x.shape[1], models * n).to(where)
 
         def batch_loss(rows: Tensor) -> Tensor:
-            each = chosen._plain(stacked(x[rows]).view(-1, n), y[rows].repeat_interleave(models))
+            scores = stacked((x[rows] - mean) / scale).view(-1, n)
+            each = chosen._plain(scores, y[rows].repeat_interleave(models))
             return (each.view(-1, models) * seen[rows]).mean(0).sum()
 
         _loop.fit(stacked, batch_loss, len(x), recipe, progress=progress)
@@ -256,7 +260,7 @@ def _linear_blocks(
     for name, z in (("in_sample", x), ("test", new)):
         parts.append((name, z, torch.arange(len(z), device=where), -1))
     return (
-        (name, rows, z[rows] @ weight[model].T + bias[model])
+        (name, rows, (z[rows] - mean) / scale @ weight[model].T + bias[model])
         for name, z, numbers, model in parts
         for rows in numbers.split(max(1, 2**22 // max(n, x.shape[1])))
     )

@@ -11,7 +11,7 @@ import torch
 from topklib.claims._claim import Claim, Finding, guard_below, guard_equal, verdict
 from topklib.metrics import label_ranks
 from topklib.multilabel.losses import REDUCTIONS, multilabel_loss
-from topklib.multilabel.metrics import _row_metrics
+from topklib.multilabel.metrics import row_metrics
 from topklib.multilabel.theory import LabelSetDistribution, reduction_regret_bound
 from topklib.theory.bounds import regret_bound
 from topklib.theory.regret import topk_risk
@@ -35,7 +35,7 @@ def _expected(known: LabelSetDistribution, value: Callable[[np.ndarray], object]
 def _metric_lemma(which: int) -> Finding:
     known, f = _random_case()
     for k in range(1, _L + 1):
-        direct = _expected(known, lambda y, k=k: _row_metrics(f, y, k)[which])  # type: ignore[misc]
+        direct = _expected(known, lambda y, k=k: row_metrics(f, y, k)[which])  # type: ignore[misc]
         guard_equal((known.precision, known.recall)[which](f, k), direct, f"k = {k}")
     return Finding("holds", _ENUMERATED)
 

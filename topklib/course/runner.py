@@ -23,9 +23,9 @@ from topklib.course.exports import copy_notebooks, export
 from topklib.course.settings import _CONVERTERS, Settings, _own
 from topklib.data import Dataset
 from topklib.data._split import with_test_file
-from topklib.data.datasets import _fingerprint, _locate
+from topklib.data.datasets import source_checksum, source_path
 from topklib.experiments import BASES
-from topklib.sets.costs import _choices
+from topklib.sets.costs import sorted_ks
 
 __all__ = ["NotebookError", "copy_notebooks", "export", "refresh", "reproduce"]
 
@@ -74,7 +74,7 @@ def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any
     routed: dict[str, list[str]] = {}
     names, sources = set(), parameters.get("data", []) + parameters.get("multilabel_data", [])
     run = Settings(**{name: parameters[name] for name in _READING if name in parameters})
-    twins = {str(twin) for source in sources for twin in with_test_file(_locate(source))[1:]}
+    twins = {str(twin) for source in sources for twin in with_test_file(source_path(source))[1:]}
     sources = [source for source in dict.fromkeys(sources) if source not in twins]
     if parameters.get("test_data") and len(sources) != 1:
         raise ValueError("--test-data needs one --data, whose test rows it holds")
@@ -86,7 +86,7 @@ def _with_data(parameters: dict[str, Any], default: str | None) -> dict[str, Any
         names.add(data.name)
         if not data.multilabel:
             with _files.naming(source):
-                _choices(parameters.get("ks"), len(data.classes))
+                sorted_ks(parameters.get("ks"), len(data.classes))
         return data
 
     for source in sources:
@@ -128,7 +128,7 @@ def _keep(error: NotebookError, out: Path, scratch: Path) -> str:
 def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
     """What made a notebook's figures. Files appear by name and checksum, not by path."""
     sources = parameters.get("data", []) + parameters.get("multilabel_data", [])
-    files = [file for source in sources for file in with_test_file(_locate(source))[1:]]
+    files = [file for source in sources for file in with_test_file(source_path(source))[1:]]
     words = ["topklib", "reproduce", "--only", name]
     for source in sources:
         words += ["--data", Path(source).name]
@@ -144,7 +144,7 @@ def _record(name: str, parameters: dict[str, Any], notebook: Any) -> str:
         "defaults": [c.source for c in notebook.cells if _notebooks.tagged(c, "parameters")][
             0
         ].splitlines(),
-        "sha256": {Path(source).name: _fingerprint(source) for source in sources + files},
+        "sha256": {Path(source).name: source_checksum(source) for source in sources + files},
         "device": _loop.pick_device(parameters.get("device", "auto")).type,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},

@@ -12,7 +12,7 @@ import pandas as pd
 from topklib import _checks as check
 from topklib import _files, _loop
 from topklib.data import Dataset, load_dataset
-from topklib.data.datasets import _source
+from topklib.data.datasets import portable_source
 from topklib.experiments import BASES, Experiment
 from topklib.losses import CATALOGUE
 from topklib.ui import save_pdf
@@ -52,7 +52,7 @@ def _device(value: Any, name: str) -> str:
 
 
 def _sources(value: Any, name: str) -> list[str]:
-    sources = [_source(each) for each in (value if check.is_many(value) else [value])]
+    sources = [portable_source(each) for each in (value if check.is_many(value) else [value])]
     if not sources:
         raise ValueError(f"{name} is empty")
     return sources

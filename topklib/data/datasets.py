@@ -43,7 +43,7 @@ class Dataset:
         return self.y_train.ndim == 2
 
 
-def _locate(source: PathLike) -> Path:
+def source_path(source: PathLike) -> Path:
     if str(source).lower() in _EMBEDDED:
         return Path(__file__).with_name(_EMBEDDED[str(source).lower()])
     if not Path(source).suffix and not Path(source).expanduser().exists():
@@ -54,15 +54,17 @@ def _locate(source: PathLike) -> Path:
     return _files.existing(source)
 
 
-def _source(source: PathLike) -> str:
+def portable_source(source: PathLike) -> str:
     """An embedded name or an absolute path, which means the same in another process."""
     return (
-        str(source).lower() if str(source).lower() in _EMBEDDED else str(_locate(source).absolute())
+        str(source).lower()
+        if str(source).lower() in _EMBEDDED
+        else str(source_path(source).absolute())
     )
 
 
-def _fingerprint(source: PathLike) -> str:
-    with open(_locate(source), "rb") as file:
+def source_checksum(source: PathLike) -> str:
+    with open(source_path(source), "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -89,7 +91,7 @@ def load_dataset(
         arrays = {key: array.copy() for key, array in _banking77.arrays().items()}
         data = _checked("banking77", arrays)
         return replace(data, text_train=arrays["text_train"], text_test=arrays["text_test"])
-    path = _locate(source)
+    path = source_path(source)
     if path.suffix.lower() == ".npz":
         name = path.stem
         with _files.naming(source):

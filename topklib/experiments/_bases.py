@@ -15,7 +15,7 @@ from topklib import _loop
 from topklib._checks import Array
 from topklib.data import Dataset
 from topklib.sets._nested import FLOOR, prefix_mask
-from topklib.training import BaseScores, _linear_blocks, predict_scores, train
+from topklib.training import BaseScores, linear_blocks, predict_scores, train
 
 BASES = ("linear", "mlp")
 LEADING = 128
@@ -105,7 +105,7 @@ def blocks(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
             scores = check.to_numpy(check.score_matrix(scores))
             yield from ((part, rows, scores[rows]) for rows in check.row_chunks(*scores.shape))
     elif base == "linear":
-        yield from _linear_blocks(
+        yield from linear_blocks(
             x, y, data.x_test, "logistic", _FOLDS, None, device, seed, range(n), False
         )
     else:

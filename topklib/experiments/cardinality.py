@@ -20,7 +20,7 @@ from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import topk_accuracy
 from topklib.sets import cardinality_costs
 from topklib.sets._nested import Rows
-from topklib.sets.costs import _choices
+from topklib.sets.costs import sorted_ks
 from topklib.training import BaseScores
 
 __all__ = ["RECIPES", "Experiment", "against_the_paper"]
@@ -66,7 +66,7 @@ class Experiment:
     ) -> None:
         if data.multilabel:
             raise ValueError(f"{data.name} has several labels in a row; this experiment needs one")
-        self.data, self.seeds, self.ks = data, list(seeds), _choices(ks, len(data.classes))
+        self.data, self.seeds, self.ks = data, list(seeds), sorted_ks(ks, len(data.classes))
         self.lam, self.loss, self.epochs = lam, loss, epochs
         self.device, self.progress = device, progress
         self.recipes = list(RECIPES) if data.x_train.shape[1] else ["scores", "linear"]
@@ -218,7 +218,7 @@ class Experiment:
         early_stopping: bool = True,
     ) -> dict[str, Any]:
         """Train one selector, and measure it on the test rows: one line of the table of `run`."""
-        ks, loss, setup = _choices(ks, len(self.data.classes)), get_loss(loss), self._setup(recipe)
+        ks, loss, setup = sorted_ks(ks, len(self.data.classes)), get_loss(loss), self._setup(recipe)
         setup = setup if early_stopping else setup._replace(early_stopping=False)
         sizes = self._on(seed, ks[-1]).alone(setup, loss, lam, ks, shift)
         return self._line(sizes, recipe, loss, lam, ks, seed) | {"shift": bool(shift)}

@@ -17,8 +17,8 @@ from topklib.experiments._labels import label
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import topk_accuracy
 from topklib.multilabel import REDUCTIONS, train_multilabel
-from topklib.multilabel.metrics import _row_metrics
-from topklib.sets.evaluation import _half_width, _share_interval
+from topklib.multilabel.metrics import row_metrics
+from topklib.sets.evaluation import half_width, share_interval
 from topklib.training import predict_scores, train
 
 __all__ = ["compare_losses", "compare_reductions"]
@@ -44,7 +44,7 @@ def compare_losses(
     for loss in dict.fromkeys(map(get_loss, losses)):
         model = train(data.x_train, data.y_train, loss, None, epochs, device, seed, **options)
         accuracy = np.asarray(topk_accuracy(predict_scores(model, data.x_test), data.y_test, ks))
-        low, high = _share_interval((accuracy * rows).round(), rows)
+        low, high = share_interval((accuracy * rows).round(), rows)
         columns = {"k": ks, "accuracy": accuracy, "low": low, "high": high}
         tables.append(pd.DataFrame({"loss": label(loss, labels), **columns}))
     return pd.concat(tables, ignore_index=True)
@@ -54,7 +54,7 @@ def _metrics(
     scores: Array, relevant: Array, ks: Sequence[int]
 ) -> dict[tuple[str, int], np.ndarray]:
     """Each row's value by (metric, k). Rows with no label have no recall."""
-    precision, recall = (values.numpy() for values in _row_metrics(scores, relevant, ks))
+    precision, recall = (values.numpy() for values in row_metrics(scores, relevant, ks))
     both = {"precision": precision, "recall": recall[~np.isnan(recall[:, 0])]}
     return {(name, k): both[name][:, j] for name in both for j, k in enumerate(ks)}
 
@@ -125,10 +125,10 @@ def compare_reductions(
                 "metric": metric,
                 "k": k,
             }
-            | {"value": rows.mean(), "low": rows.mean() - _half_width(rows)}
+            | {"value": rows.mean(), "low": rows.mean() - half_width(rows)}
             | {
-                "high": rows.mean() + _half_width(rows),
-                "within_noise": gaps.mean() <= _half_width(gaps),
+                "high": rows.mean() + half_width(rows),
+                "within_noise": gaps.mean() <= half_width(gaps),
             }
         )
     return pd.DataFrame(lines)

@@ -20,12 +20,12 @@ from topklib import _checks as check
 from topklib import _files, _loop, _writing
 from topklib._files import PathLike
 from topklib.data import load_dataset
-from topklib.data.datasets import _fingerprint, _source
+from topklib.data.datasets import portable_source, source_checksum
 from topklib.experiments import _trials
 from topklib.experiments._pool import workers as _workers
 from topklib.experiments.cardinality import RECIPES, Experiment
 from topklib.losses import CATALOGUE
-from topklib.sets.costs import _choices
+from topklib.sets.costs import sorted_ks
 
 __all__ = ["read_sweep", "sweep"]
 
@@ -70,11 +70,11 @@ def _plan(
 ) -> dict[str, _Job]:
     """Each job by its file name. Jobs that share a base model are adjacent."""
     plan: dict[str, _Job] = {}
-    for source in map(_source, data):
+    for source in map(portable_source, data):
         dataset = Experiment(load_dataset(source, label_column=label_column)).data
-        about = {"data": dataset.name, "sha256": _fingerprint(source)}
+        about = {"data": dataset.name, "sha256": source_checksum(source)}
         about |= {"label_column": label_column} if label_column else {}
-        sizes = [_choices(ks, len(dataset.classes)) for ks in choices]
+        sizes = [sorted_ks(ks, len(dataset.classes)) for ks in choices]
         rows = _trials.rows_checksum(dataset)
         for values in product(*grid.values(), sizes):
             task = about | dict(zip([*grid, "ks"], values))

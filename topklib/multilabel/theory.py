@@ -14,8 +14,15 @@ from topklib.multilabel._labels import dense_rows, label_matrix
 from topklib.multilabel.losses import Reduction, _method
 from topklib.theory import _numbers as num
 from topklib.theory import _optima
-from topklib.theory.bounds import _regrets, _shaped, regret_bound
-from topklib.theory.regret import _in_order, _misordered, _paired, _regret, _rounding, _vectors
+from topklib.theory.bounds import checked_regrets, regret_bound, shaped_like
+from topklib.theory.regret import (
+    as_vectors,
+    excess_risk,
+    in_order,
+    is_misordered,
+    paired_rows,
+    rounding_error,
+)
 
 __all__ = ["LabelSetDistribution", "reduction_regret_bound"]
 
@@ -34,7 +41,7 @@ class LabelSetDistribution:
         self.sets = (
             dense_rows(label_matrix(sets), slice(None), torch.device("cpu")).double().numpy()
         )
-        self.p = _vectors(p, "p", 1).astype(float)
+        self.p = as_vectors(p, "p", 1).astype(float)
         num.require(
             (self.p >= 0) & (abs(self.p.sum(-1, keepdims=True) - 1) < 1e-5), "p is no distribution"
         )
@@ -86,26 +93,26 @@ class LabelSetDistribution:
     def risk(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """The expected loss of a reduction (Proposition 5)."""
         chosen = _method(method)
-        targets, s = (num.tensor(x) for x in _paired(self._targets(chosen), scores))
+        targets, s = (num.tensor(x) for x in paired_rows(self._targets(chosen), scores))
         return chosen._risk(s, targets, chosen._base(base)).numpy()[()]
 
     def regret(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """`risk`, less its infimum; rounded up if the scores misorder any labels."""
         chosen = _method(method)
         q, loss = self._targets(chosen), chosen._base(base)
-        q, s = _paired(q, scores)
+        q, s = paired_rows(q, scores)
         if isinstance(loss, Loss):
-            return _regret(loss, partial(_optima.weights, loss), q, q, s)[()]
+            return excess_risk(loss, partial(_optima.weights, loss), q, q, s)[()]
         if loss == "square":
             return ((s - q) ** 2).sum(-1)
         risk = self.risk(scores, method, base)
         best = (scipy.special.entr(q) + scipy.special.entr(1 - q)).sum(-1)
-        return np.maximum(risk - best, 0) + _misordered(q, s) * _rounding(risk + best + 1)
+        return np.maximum(risk - best, 0) + is_misordered(q, s) * rounding_error(risk + best + 1)
 
 
 def _mass(weights: np.ndarray, scores: Array, k: int) -> Any:
-    w, s = _paired(weights, scores)
-    return _in_order(w, s)[..., : check.one_k(k, w.shape[-1])].sum(-1)
+    w, s = paired_rows(weights, scores)
+    return in_order(w, s)[..., : check.one_k(k, w.shape[-1])].sum(-1)
 
 
 def reduction_regret_bound(
@@ -125,7 +132,7 @@ def reduction_regret_bound(
     >>> round(reduction_regret_bound(1 / 6, "ova_n", k=3, n=6, base="square"), 12)
     1.0
     """
-    chosen, values = _method(method), _regrets(eps, "eps", np.inf).astype(float)
+    chosen, values = _method(method), checked_regrets(eps, "eps", np.inf).astype(float)
     loss, kappa = chosen._base(base), min(check.one_k(k, check.whole(n, "n", 2)), n - k)
     if isinstance(loss, Loss) and chosen.normalised:
         bound = regret_bound(values, loss, k, n)
@@ -137,4 +144,4 @@ def reduction_regret_bound(
     else:
         strength = 2 if loss == "square" else 4
         bound = 2 * np.sqrt(kappa * values / strength) / (1 if chosen.normalised else k)
-    return _shaped(np.minimum(bound, 1), eps)
+    return shaped_like(np.minimum(bound, 1), eps)

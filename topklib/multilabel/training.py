@@ -11,7 +11,7 @@ from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
 from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.multilabel.losses import Reduction, _method
-from topklib.training import _inputs, _placement, _undo_standardising, predict_scores
+from topklib.training import model_inputs, placement_of, predict_scores, undo_standardising
 
 __all__ = ["train_multilabel"]
 
@@ -63,13 +63,13 @@ def train_multilabel(
         x = sparse_matrix(x, "features")
     else:
         x = check.feature_matrix(features, keep_precision=True)
-        x = x if model is None else _inputs(model, features)
+        x = x if model is None else model_inputs(model, features)
     y, total = label_matrix(relevant), x.shape[0]
     epochs = _loop.epochs_for(2000, total, batch_size) if epochs is None else epochs
     recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True, decay_biases=False)
     if model is not None and (width := predict_scores(model, x[:1]).shape[1]) != y.shape[1]:
         raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
-    home = _placement(model)[0] if model is not None else "cpu" if sparse else x.device
+    home = placement_of(model)[0] if model is not None else "cpu" if sparse else x.device
     scaling = None
     if model is None and not sparse:
         x, *scaling = _loop.standardise(x)
@@ -78,7 +78,7 @@ def train_multilabel(
     y = y.to(where, torch.float32) if isinstance(y, Tensor) else y
     with _loop.seeded(seed, where):
         network = _linear_at_the_prior(x.shape[1], y, chosen, loss) if model is None else model
-        dtype = _placement(network.to(where))[1]
+        dtype = placement_of(network.to(where))[1]
 
         def batch_loss(rows: Tensor) -> Tensor:
             inputs = dense_rows(x, rows, where).to(dtype) if sparse else x[rows]
@@ -94,5 +94,5 @@ def train_multilabel(
             network.to(torch.get_default_dtype())
         if scaling and isinstance(network, nn.Linear):
             network.to(torch.promote_types(scaling[0].dtype, torch.get_default_dtype()))
-            _undo_standardising(network, *scaling)
+            undo_standardising(network, *scaling)
     return network

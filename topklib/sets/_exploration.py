@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from topklib.sets._nested import Rows
-from topklib.sets.costs import _cheapest, _choices
+from topklib.sets.costs import _cheapest, sorted_ks
 
 
 def offered_ks(ks: Sequence[int] | None, n: int) -> list[int]:
     """K. With two classes the paper's has one size, which would leave nothing to explore."""
-    return _choices([1, 2] if ks is None and n == 2 else ks, n)
+    return sorted_ks([1, 2] if ks is None and n == 2 else ks, n)
 
 
 class PlugIn:

@@ -15,7 +15,7 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.metrics import _losers_of_tie, _ranks
+from topklib.metrics import losers_of_tie, ranks_of
 
 FLOOR = -200.0
 """Stands for the logarithm of a probability of zero."""
@@ -100,7 +100,7 @@ class Rows(NamedTuple):
     def ranks(self) -> np.ndarray:
         """The place of each label, from 1."""
         scores = check.as_floats(self.scores, "scores")
-        return _ranks(scores, torch.tensor(self.labels)).numpy()
+        return ranks_of(scores, torch.tensor(self.labels)).numpy()
 
     def wide(self, ordered: bool = False) -> torch.Tensor:
         """A copy of the scores in float64; in decreasing order if `ordered`."""
@@ -152,7 +152,7 @@ def prefix_mask(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         keep = np.greater_equal(s, last, out=mask[rows])
         excess = np.count_nonzero(keep, axis=1) - k[:, 0]
         over = excess.nonzero()[0]
-        keep[over] &= ~_losers_of_tie(s[over] == last[over], excess[over])
+        keep[over] &= ~losers_of_tie(s[over] == last[over], excess[over])
     return mask
 
 

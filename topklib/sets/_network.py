@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from topklib import _checks as check
 from topklib import _loop
 from topklib.losses import Loss
 from topklib.sets._nested import Rows
-from topklib.sets.costs import SizeCost, _costs, _prices
+from topklib.sets.costs import SizeCost, _costs, size_prices
 
 STEPS = 4000
 _PATIENCE = 300
@@ -36,7 +37,7 @@ class Objective:
         ranks = torch.arange(1, n + 1)
         costs = (
             torch.stack(
-                [_costs(ranks, ks, _prices(ks, lam, self.size_cost)) for lam in self.lams], 1
+                [_costs(ranks, ks, size_prices(ks, lam, self.size_cost)) for lam in self.lams], 1
             )
             for ks in self.choices
         )
@@ -123,13 +124,15 @@ def fit(
     """
     where = _loop.pick_device(device)
     tables = [table.to(where) for table in objective.tables(rows.scores.shape[1])]
-    x, mean, scale = _loop.standardise(torch.tensor(inputs(rows), device=where))
+    x = check.as_floats(inputs(rows), "features").to(where)
+    mean, scale = _loop.moments(x)
     places = torch.tensor(rows.ranks() - 1, device=where)
     start = None if start is None else start.to(where)
     passes = _loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs
 
     def risk(network: nn.Module, batch: Tensor) -> Tensor:
-        outputs = network(x[batch]) if start is None else network(x[batch]) + start[batch]
+        outputs = network((x[batch] - mean) / scale)  # not beforehand, which would copy them all
+        outputs = outputs if start is None else outputs + start[batch]
         place, heads = places[batch], objective.heads(outputs)
         each = [objective.loss._weighted(r, table[place]) for r, table in zip(heads, tables)]
         return torch.cat(each, 1).sum() / len(batch)

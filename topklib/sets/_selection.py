@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from topklib.metrics import _last_argmax
+from topklib.metrics import last_argmax
 from topklib.sets import _network
 from topklib.sets._estimates import likeliest_temperature, tempered
 from topklib.sets._nested import Rows
 from topklib.sets._network import Objective
-from topklib.sets.costs import _prices, _worth
+from topklib.sets.costs import _worth, size_prices
 from topklib.sets.evaluation import _standard_error
 
 Weights = dict[str, np.ndarray]
@@ -57,7 +57,7 @@ def _plug_in_rule(rows: Rows, objective: Objective) -> Weights:
     among = ranked.labels < logs.shape[1]
     temperature = likeliest_temperature(ranked.take(among)) if among.any() else 1.0
     heads = [(ks, lam) for ks in objective.choices for lam in objective.lams]
-    prices = [_prices(ks, lam, objective.size_cost).numpy() for ks, lam in heads]
+    prices = [size_prices(ks, lam, objective.size_cost).numpy() for ks, lam in heads]
     return {
         "temperature": np.array(temperature),
         "sizes": np.concatenate([ks for ks, _ in heads]),
@@ -84,7 +84,7 @@ def _trust(weights: Weights, objective: Objective, held: Rows) -> np.ndarray:
     widths = [len(ks) for ks in objective.choices for _ in objective.lams]
     shares = []
     for head in np.split(np.arange(start.shape[1]), np.cumsum(widths)[:-1]):
-        before, after = (head[_last_argmax(r[:, head]).numpy()] for r in (start, corrected))
+        before, after = (head[last_argmax(r[:, head]).numpy()] for r in (start, corrected))
         old, new = ((ranks > weights["sizes"][i]) - weights["savings"][i] for i in (before, after))
         error = np.hypot(_standard_error(old - new, held.groups), 1 / len(ranks))
         shares.append(np.interp(np.mean(old - new) / error, [1, 2.5], [0, 1]))

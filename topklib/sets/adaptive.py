@@ -12,7 +12,7 @@ from torch import Tensor
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.metrics import _order
+from topklib.metrics import rank_order
 from topklib.sets import _estimates, _second_model
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import SLACK, Rows, break_ties
@@ -140,7 +140,7 @@ class AdaptiveTopK(SetPredictor):
         places = torch.arange(1, self.n_classes_ + 1).double().expand_as(logs)
         views = [logs.clamp(min=-25), -places.log(), (logs < -25).double()]
         if self.n_features_ and rows.features is not None:
-            order = _order(check.as_floats(rows.scores, "scores"))
+            order = rank_order(check.as_floats(rows.scores, "scores"))
             opinions = _second_model.opinions(self.weights_, rows.features, self.n_classes_)
             views += [opinion.gather(1, order) for opinion in opinions]
         return torch.stack(views, -1)
@@ -170,7 +170,10 @@ class AdaptiveTopK(SetPredictor):
         """The estimated probability of each class, as (N, n). Its order may differ from yours."""
         parts = []
         for rows in self._rows(scores, features).chunks():
-            p, order = self._rank_logs(rows).exp(), _order(check.as_floats(rows.scores, "scores"))
+            p, order = (
+                self._rank_logs(rows).exp(),
+                rank_order(check.as_floats(rows.scores, "scores")),
+            )
             parts.append(torch.empty_like(p).scatter_(1, order, p))
         return check.like(torch.cat(parts), scores)
 
@@ -189,7 +192,7 @@ class AdaptiveTopK(SetPredictor):
         rows = self._rows(one[0], one[1])
         levels = self._levels(rows)[0]
         columns = {
-            "label": self.classes_[_order(check.as_floats(rows.scores, "scores"))[0].numpy()],
+            "label": self.classes_[rank_order(check.as_floats(rows.scores, "scores"))[0].numpy()],
             "from scores": np.exp(rows.log_probabilities(ordered=True)[0]),
             "estimated": self._rank_logs(rows)[0].exp().numpy(),
             "gain": np.exp(-levels),

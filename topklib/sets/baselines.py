@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from topklib import _checks as check
-from topklib.metrics import _last_argmax
+from topklib.metrics import last_argmax
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._estimates import likeliest_temperature
 from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
@@ -142,7 +142,7 @@ class Threshold(_Baseline):
         unsure = (mask != (rows.scores >= low[:, None])).any(1)
         if not self.allow_empty:
             empty = np.flatnonzero(~mask.any(1))
-            mask[empty, _last_argmax(torch.from_numpy(rows.scores[empty])).numpy()] = True
+            mask[empty, last_argmax(torch.from_numpy(rows.scores[empty])).numpy()] = True
         if unsure.any():
             mask[unsure] = super()._mask(rows.take(unsure))
         return mask

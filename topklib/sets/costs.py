@@ -8,7 +8,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.metrics import _last_argmax, _ranks
+from topklib.metrics import last_argmax, ranks_of
 from topklib.sets._screening import warn_of_probabilities
 
 __all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
@@ -26,12 +26,12 @@ def doubling_ks(n: int) -> list[int]:
     return [2**i for i in range(7) if 2**i < check.whole(n, "n", 2)]
 
 
-def _choices(ks: Sequence[int] | None, n: int) -> list[int]:
+def sorted_ks(ks: Sequence[int] | None, n: int) -> list[int]:
     """K in increasing order."""
     return doubling_ks(n) if ks is None else sorted(set(check.many_k(ks, n)))
 
 
-def _prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
+def size_prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     """λ C(k) for each k."""
     if not callable(size_cost):
         size_cost = _SIZE_COSTS[check.choice(size_cost, "size_cost", _SIZE_COSTS)]
@@ -53,7 +53,7 @@ def _worth(covered: Tensor, ks: Array, prices: Tensor) -> Tensor:
 
 def _cheapest(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     """The plug-in rule's k."""
-    best = _last_argmax(_worth(covered, ks, _prices(ks, lam, size_cost)))
+    best = last_argmax(_worth(covered, ks, size_prices(ks, lam, size_cost)))
     return torch.tensor(ks, device="cpu").to(best.device)[best]
 
 
@@ -76,8 +76,8 @@ def cardinality_costs(
     """
     s, y = check.scores_and_labels(scores, labels, classes)
     sizes = check.many_k(ks, s.shape[1])
-    prices = _prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
-    return check.like(_costs(_ranks(s, y), sizes, prices), scores)
+    prices = size_prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
+    return check.like(_costs(ranks_of(s, y), sizes, prices), scores)
 
 
 def plug_in_k(
@@ -97,6 +97,6 @@ def plug_in_k(
     (check.require_probabilities if probabilities else check.require_logits)(s)
     if not probabilities and check.has_values(s):
         warn_of_probabilities(s)
-    sizes = _choices(ks, s.shape[1])
+    sizes = sorted_ks(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
     return check.like(_cheapest(p.topk(sizes[-1]).values.cumsum(1), sizes, lam, size_cost), scores)

@@ -29,14 +29,14 @@ class SetEvaluation:
     by_size: pd.DataFrame
 
 
-def _share_interval(hits: Array, rows: Array) -> tuple[np.ndarray, np.ndarray]:
+def share_interval(hits: Array, rows: Array) -> tuple[np.ndarray, np.ndarray]:
     """Clopper and Pearson's interval."""
     low = scipy.stats.beta.ppf(0.025, hits, rows - hits + 1)
     high = scipy.stats.beta.ppf(0.975, hits + 1, rows - hits)
     return np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)
 
 
-def _half_width(values: np.ndarray) -> Array:
+def half_width(values: np.ndarray) -> Array:
     """Half of the normal interval for the mean along the first axis."""
     return _Z * np.std(values, axis=0, ddof=int(len(values) > 1)) / np.sqrt(len(values))
 
@@ -57,14 +57,14 @@ def _coverage_interval(covered: np.ndarray, groups: np.ndarray | None) -> tuple[
             rows = min(rows, share * (1 - share) / error**2)
         else:  # nothing shows how alike a group's rows are, so take them for copies
             rows = rows**2 / np.sum(np.bincount(groups) ** 2)
-    low, high = _share_interval(share * rows, rows)
+    low, high = share_interval(share * rows, rows)
     return float(low), float(high)
 
 
 def _by(name: str, keys: np.ndarray, covered: np.ndarray, groups: Array) -> pd.DataFrame:
     parts = pd.Series(covered).groupby(keys)
     counts = parts.agg(["sum", "size"]).rename_axis(name)
-    low, high = _share_interval(counts["sum"], counts["size"])
+    low, high = share_interval(counts["sum"], counts["size"])
     if groups is not None:
         intervals = [_coverage_interval(covered[p.index], groups[p.index]) for _, p in parts]
         low, high = np.transpose(intervals)

@@ -8,11 +8,11 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
-from topklib.metrics import _last_argmax
+from topklib.metrics import last_argmax
 from topklib.sets import _network, _screening, _selection
 from topklib.sets._names import Names, require_columns
 from topklib.sets._nested import Rows
-from topklib.sets.costs import SizeCost, _choices
+from topklib.sets.costs import SizeCost, sorted_ks
 
 __all__ = ["selector_grid"]
 
@@ -55,7 +55,7 @@ def selector_grid(
     require_columns(test_scores, "test_scores", names.score_columns, names.classes)
     require_columns(test_features, "test_features", names.feature_columns)
     rows = _screening.screened(rows, groups, thorough=False)
-    sizes = _choices(ks, rows.scores.shape[1])
+    sizes = sorted_ks(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
     objective = _network.Objective(choices, lams, size_cost, get_loss(loss)._at(1))
     weights = _selection.fit(
@@ -71,5 +71,5 @@ def selector_grid(
     parts = []
     for part in test.chunks():
         heads = objective.heads(_selection.outputs(weights, part))
-        parts.append(np.stack([np.array(sizes)[_last_argmax(head).numpy().T] for head in heads]))
+        parts.append(np.stack([np.array(sizes)[last_argmax(head).numpy().T] for head in heads]))
     return check.like(np.concatenate(parts, axis=2), test_scores)

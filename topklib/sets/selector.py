@@ -9,12 +9,12 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
-from topklib.metrics import _last_argmax
+from topklib.metrics import last_argmax
 from topklib.sets import _network, _selection
 from topklib.sets._base import SetPredictor, need
 from topklib.sets._nested import Rows, break_ties, entry_rates
 from topklib.sets.conformal import _rows_needed
-from topklib.sets.costs import SizeCost, _choices, _prices
+from topklib.sets.costs import SizeCost, size_prices, sorted_ks
 
 __all__ = ["CardinalitySelector"]
 
@@ -83,7 +83,7 @@ class CardinalitySelector(SetPredictor):
         return self.coverage is not None or self.mean_size is not None
 
     def _fit(self, rows: Rows) -> None:
-        self.ks_ = _choices(self.ks, self.n_classes_)
+        self.ks_ = sorted_ks(self.ks, self.n_classes_)
         self.n_features_ = 0 if rows.features is None else rows.features.shape[1]
         self.calibrated_, self.unsure_first_ = self._trains_and_calibrates(), True
         if not self.calibrated_:
@@ -128,7 +128,7 @@ class CardinalitySelector(SetPredictor):
         if self.calibrated_:
             return super()._sizes(rows)
         outputs = _selection.outputs(self.weights_, rows)
-        return np.array(self.ks_)[_last_argmax(outputs).numpy()]
+        return np.array(self.ks_)[last_argmax(outputs).numpy()]
 
     def _levels(self, rows: Rows) -> np.ndarray:
         """k enters when the bonus on log k makes it the selector's best choice."""
@@ -145,7 +145,7 @@ class CardinalitySelector(SetPredictor):
         """Uncalibrated, minus the mean cost: a miss, plus λ C(k)."""
         if self.calibrated_:
             return super()._merit(covered, sizes)
-        prices = _prices(self.ks_, self.lam, self.size_cost).numpy()
+        prices = size_prices(self.ks_, self.lam, self.size_cost).numpy()
         return covered - 1 - prices[np.searchsorted(self.ks_, sizes)].mean()
 
     def _stored_params(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from topklib import _loop
 from topklib.losses import Loss
 from topklib.theory import _optima
 from topklib.theory.regret import topk_risk
-from topklib.training import _inputs, _placement
+from topklib.training import model_inputs, placement_of
 
 Risk = Callable[[Tensor], Tensor]
 """A mean risk, as a function of the (N, n) scores."""
@@ -124,7 +124,7 @@ def improved_scores(model: nn.Module, x: np.ndarray, risk: Risk, steps: int) -> 
     """The scores of a copy of `model` after descent on `risk`."""
     model = copy.deepcopy(model).eval()
     free = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    inputs = _inputs(model, x).to(_placement(model)[0])
+    inputs = model_inputs(model, x).to(placement_of(model)[0])
 
     def scores(point: Tensor) -> Tensor:
         parts = point.split([each.numel() for each in free.values()])

@@ -105,7 +105,7 @@ def _psi_function(
     return usual
 
 
-def _regrets(x: Array, name: str, most: float) -> np.ndarray:
+def checked_regrets(x: Array, name: str, most: float) -> np.ndarray:
     """A flat array of regrets. Rounding just outside the range is forgiven."""
     values = num.as_numbers(x, name).reshape(-1)
     num.require(values >= -1e-9, f"{name} is a regret, and cannot be negative")
@@ -115,7 +115,7 @@ def _regrets(x: Array, name: str, most: float) -> np.ndarray:
     return num.precise(values) if num.is_precise(values) else values
 
 
-def _shaped(values: np.ndarray, given: Array) -> Any:
+def shaped_like(values: np.ndarray, given: Array) -> Any:
     return num.result(values.reshape(np.shape(given)), given)
 
 
@@ -177,14 +177,14 @@ def psi(
     if score_bound is not None:
         if _symbolic(t, k, n, *symbols.values()):
             raise TypeError("with score_bound, psi takes numbers and no sympy symbols")
-        values = _regrets(t, "t", 1)
+        values = checked_regrets(t, "t", 1)
         delta = _delta(chosen, k, n, printed, score_bound, values)
         least = _psi_function(chosen, k, n, printed)(values)
-        return _shaped(np.maximum(least * (1 - _ROUNDING) - delta, 0) if delta else least, t)
+        return shaped_like(np.maximum(least * (1 - _ROUNDING) - delta, 0) if delta else least, t)
     function = _psi_function(chosen, k, n, printed, **symbols)
     if _symbolic(t, k, n, *symbols.values()):
         return function(_formulas.exact(t, sympy.S.One))
-    return _shaped(function(_regrets(t, "t", 1)), t)
+    return shaped_like(function(checked_regrets(t, "t", 1)), t)
 
 
 def _invert(function: Callable[[Any], Any], eps: np.ndarray, top: float) -> np.ndarray:
@@ -242,16 +242,16 @@ def regret_bound(
     (1.0, 0.03)
     """
     chosen = get_loss(loss, **params)
-    values = _regrets(eps, "eps", np.inf)
+    values = checked_regrets(eps, "eps", np.inf)
     if delta := _delta(chosen, k, n, printed, score_bound, values):
         values = (values + delta) * (1 + _ROUNDING)
     function = _psi_function(chosen, k, n, printed)
     if k == n and not printed:
-        return _shaped(np.zeros(values.shape), eps)
+        return shaped_like(np.zeros(values.shape), eps)
     if not function(num.precise(np.ones(1)))[0] > 0:
-        return _shaped(np.ones(values.shape), eps)
+        return shaped_like(np.ones(values.shape), eps)
     top = 1 if not printed else k if (known := record(chosen)) and known.ends_at_k else 1e150
-    return _shaped(_invert(function, values, top), eps)
+    return shaped_like(_invert(function, values, top), eps)
 
 
 def _selector_shape(
@@ -286,10 +286,10 @@ def selector_psi(
     """
     chosen, symbols = _with_symbols(loss, params)
     symbolic = _symbolic(t, m, n, *symbols.values())
-    values: Any = _formulas.exact(t, sympy.S.One) if symbolic else _regrets(t, "t", 1)
+    values: Any = _formulas.exact(t, sympy.S.One) if symbolic else checked_regrets(t, "t", 1)
     shape = _selector_shape(chosen, m, n, printed, values, symbols)
     least = values ** shape[0] / shape[1] if shape else 0 * values
-    return least if symbolic else _shaped(least, t)
+    return least if symbolic else shaped_like(least, t)
 
 
 def selector_regret_bound(
@@ -318,9 +318,9 @@ def selector_regret_bound(
     >>> selector_regret_bound(sympy.Symbol("e", positive=True), "squared_hinge")
     sqrt(2)*sqrt(e)
     """
-    values: Any = eps if isinstance(eps, sympy.Basic) else _regrets(eps, "eps", np.inf)
+    values: Any = eps if isinstance(eps, sympy.Basic) else checked_regrets(eps, "eps", np.inf)
     shape = _selector_shape(get_loss(loss, **params), m, n, printed, values, {})
     bound = (shape[1] * values) ** (_formulas.exact(1, values) / shape[0]) if shape else values**0
     if isinstance(eps, sympy.Basic):
         return bound
-    return _shaped(bound if printed else np.minimum(bound, 1), eps)
+    return shaped_like(bound if printed else np.minimum(bound, 1), eps)

@@ -36,7 +36,7 @@ __all__ = [
 ]
 
 
-def _vectors(x: Array, name: str, least: int) -> np.ndarray:
+def as_vectors(x: Array, name: str, least: int) -> np.ndarray:
     values = num.as_numbers(x, name)
     if values.ndim == 0 or values.shape[-1] < least or values.size == 0:
         raise ValueError(f"{name} must have shape (..., n) with n ≥ {least}, not {values.shape}")
@@ -44,7 +44,7 @@ def _vectors(x: Array, name: str, least: int) -> np.ndarray:
 
 
 def _distribution(p: Array) -> np.ndarray:
-    values = _vectors(p, "p", 2)
+    values = as_vectors(p, "p", 2)
     num.require(values >= 0, "p has a negative entry")
     total = values.sum(-1, keepdims=True)
     num.require(abs(total - 1) < 2e-3, "p does not sum to 1")
@@ -53,14 +53,14 @@ def _distribution(p: Array) -> np.ndarray:
 
 
 def _costs(costs: Array) -> np.ndarray:
-    values = _vectors(costs, "costs", 1)
+    values = as_vectors(costs, "costs", 1)
     num.require((values >= 0) & (values <= 1), "costs has an entry outside [0, 1]")
     return values
 
 
-def _paired(given: np.ndarray, scores: Array, loss: Loss | None = None) -> list[np.ndarray]:
+def paired_rows(given: np.ndarray, scores: Array, loss: Loss | None = None) -> list[np.ndarray]:
     """`given` and the checked scores, with one shape and one kind of number."""
-    s = _vectors(scores, "scores", 1)
+    s = as_vectors(scores, "scores", 1)
     if loss and loss.constrained:
         num.require(abs(s) < np.inf, f"the {loss.title} loss cannot centre the infinite score")
     elif loss:
@@ -88,7 +88,7 @@ def _score_bound(value: Any, scores: np.ndarray | None = None) -> float | None:
     return bound
 
 
-def _in_order(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def in_order(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """`values` from the best score to the worst, with ties to the highest index."""
     return np.take_along_axis(values, np.argsort(scores, axis=-1, kind="stable")[..., ::-1], -1)
 
@@ -107,8 +107,8 @@ def topk_risk(p: Array, scores: Array, k: int) -> Any:
     References:
         Mao, Mohri and Zhong 2024, section 2.
     """
-    q, s = _paired(_distribution(p), scores)
-    return num.result(_in_order(q, s)[..., check.one_k(k, q.shape[-1]) :].sum(-1), scores)
+    q, s = paired_rows(_distribution(p), scores)
+    return num.result(in_order(q, s)[..., check.one_k(k, q.shape[-1]) :].sum(-1), scores)
 
 
 def best_topk_risk(p: Array, k: int) -> Any:
@@ -142,10 +142,10 @@ def topk_regret(p: Array, scores: Array, k: int) -> Any:
     >>> round(topk_regret([0.5, 0.4, 0.1], [10, 0, 1], k=2), 12)
     0.3
     """
-    q, s = _paired(_distribution(p), scores)
+    q, s = paired_rows(_distribution(p), scores)
     k = check.one_k(k, q.shape[-1])
     # With both sides sorted no summand is negative, so nothing cancels.
-    summands = np.sort(q, axis=-1)[..., -k:] - np.sort(_in_order(q, s)[..., :k], axis=-1)
+    summands = np.sort(q, axis=-1)[..., -k:] - np.sort(in_order(q, s)[..., :k], axis=-1)
     return num.result(summands.sum(-1), scores)
 
 
@@ -162,8 +162,8 @@ def selector_regret(costs: Array, scores: Array) -> Any:
     References:
         Mao, Mohri and Zhong 2024, Lemma 20.
     """
-    c, s = _paired(_costs(costs), scores)
-    return num.result(_in_order(c, s)[..., 0] - c.min(-1), scores)
+    c, s = paired_rows(_costs(costs), scores)
+    return num.result(in_order(c, s)[..., 0] - c.min(-1), scores)
 
 
 def conditional_risk(p: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
@@ -181,7 +181,7 @@ def conditional_risk(p: Array, scores: Array, loss: AnyLoss, **params: float) ->
         Mao, Mohri and Zhong 2024, section 2.
     """
     chosen = get_loss(loss, **params)
-    q, s = _paired(_distribution(p), scores, chosen)
+    q, s = paired_rows(_distribution(p), scores, chosen)
     return num.result(_optima.risk(chosen, _optima.weights(chosen, q), s), scores)
 
 
@@ -254,9 +254,9 @@ def surrogate_regret(
     0.0
     """
     chosen = get_loss(loss, **params)
-    q, s = _paired(_distribution(p), scores, chosen)
+    q, s = paired_rows(_distribution(p), scores, chosen)
     weigh, bound = partial(_optima.weights, chosen), _score_bound(score_bound, s)
-    return num.result(_regret(chosen, weigh, q, q, s, bound), scores)
+    return num.result(excess_risk(chosen, weigh, q, q, s, bound), scores)
 
 
 def cost_sensitive_risk(costs: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
@@ -274,7 +274,7 @@ def cost_sensitive_risk(costs: Array, scores: Array, loss: AnyLoss, **params: fl
         Mao, Mohri and Zhong 2024, Theorems 15 and 16.
     """
     chosen = get_loss(loss, **params)._at(1)
-    c, s = _paired(_costs(costs), scores, chosen)
+    c, s = paired_rows(_costs(costs), scores, chosen)
     return num.result(_optima.risk(chosen, chosen._cost_weights(c), s), scores)
 
 
@@ -313,16 +313,16 @@ def cost_sensitive_regret(
         Mao, Mohri and Zhong 2024, Theorems 15 and 16; docs/proofs-bounded.md.
     """
     chosen = get_loss(loss, **params)._at(1)
-    c, s = _paired(_costs(costs), scores, chosen)
+    c, s = paired_rows(_costs(costs), scores, chosen)
     bound = _score_bound(score_bound, s)
-    return num.result(_regret(chosen, chosen._cost_weights, c, -c, s, bound), scores)
+    return num.result(excess_risk(chosen, chosen._cost_weights, c, -c, s, bound), scores)
 
 
 _Weigh = Callable[[np.ndarray], np.ndarray]
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _regret(
+def excess_risk(
     loss: Loss,
     weigh: _Weigh,
     given: np.ndarray,
@@ -341,8 +341,8 @@ def _regret(
     spread = np.ptp(scores, axis=-1) if loss.constrained else 0
     if bound is not None:  # the best risk then comes from scores too, which are rounded
         spread = spread + min(2 * bound, 750)
-    rounding = _rounding(risk + best + w.sum(-1) * (1 + spread))
-    misordered = _misordered(merit, scores)
+    rounding = rounding_error(risk + best + w.sum(-1) * (1 + spread))
+    misordered = is_misordered(merit, scores)
     regret = np.maximum(risk - best, 0)
     lost = (misordered | ~(rounding < 1e-9)) & ~(regret > 1e7 * rounding) & closed
     regret += np.where(misordered, rounding, 0)
@@ -352,14 +352,14 @@ def _regret(
     return regret.reshape(shape)
 
 
-def _rounding(size: Any) -> Any:
+def rounding_error(size: Any) -> Any:
     """A bound on the rounding error of a difference of risks whose terms add up to `size`."""
     return 2e-15 * size
 
 
-def _misordered(merit: np.ndarray, scores: np.ndarray) -> Any:
+def is_misordered(merit: np.ndarray, scores: np.ndarray) -> Any:
     """Whether some option is ranked above a better one. If none is, every target regret is 0."""
-    return (np.diff(_in_order(merit, scores)) > 0).any(-1)
+    return (np.diff(in_order(merit, scores)) > 0).any(-1)
 
 
 def _precise_regret(
@@ -385,7 +385,7 @@ def _precise_regret(
                 return regret
             if digits > 400 + 2 * held:
                 merit = -w[0] if loss.constrained else w[0]
-                hidden = bound is None and not loss.constrained and _misordered(merit, scores)
+                hidden = bound is None and not loss.constrained and is_misordered(merit, scores)
                 return resolution if hidden and _may_be_positive(loss, w, scores) else mpmath.mpf(0)
         digits *= 3
 

@@ -11,18 +11,18 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.sets.costs import SizeCost, _prices
+from topklib.sets.costs import SizeCost, size_prices
 from topklib.theory import _optima
 from topklib.theory.regret import (
     _costs,
     _distribution,
-    _in_order,
-    _paired,
-    _rounding,
+    in_order,
+    paired_rows,
+    rounding_error,
     selector_regret,
     topk_regret,
 )
-from topklib.training import _inputs, _placement, predict_scores
+from topklib.training import model_inputs, placement_of, predict_scores
 
 __all__ = [
     "KnownProblem",
@@ -110,10 +110,10 @@ def expected_costs(
     References:
         Mao, Mohri and Zhong 2024, Lemma 20.
     """
-    q, s = (x.astype(float) for x in _paired(_distribution(p), scores))
+    q, s = (x.astype(float) for x in paired_rows(_distribution(p), scores))
     sizes = check.many_k(ks, q.shape[-1])
-    prices = _prices(sizes, lam, size_cost).numpy()
-    missed = (1 - _in_order(q, s).cumsum(-1)[..., np.array(sizes) - 1]).clip(0, 1)
+    prices = size_prices(sizes, lam, size_cost).numpy()
+    missed = (1 - in_order(q, s).cumsum(-1)[..., np.array(sizes) - 1]).clip(0, 1)
     return check.like((missed + prices) / (1 + prices.max()), scores)
 
 
@@ -132,7 +132,7 @@ def _fit_known(
     """Train a model on an exact risk. Returns its scores at first and after each epoch."""
     where, history = _loop.pick_device(device), []
     check.same_rows(inputs, "x", weights, "its distribution")
-    x = (check.feature_matrix(inputs) if model is None else _inputs(model, inputs)).to(where)
+    x = (check.feature_matrix(inputs) if model is None else model_inputs(model, inputs)).to(where)
     w, recipe = (
         torch.tensor(weights).float().to(where),
         _loop.Recipe(epochs, lr, weight_decay=0, anneal=True),
@@ -149,7 +149,7 @@ def _fit_known(
         def batch_loss(rows: Tensor) -> Tensor:
             return risk(network(x[rows]), w[rows]).mean()
 
-        home = _placement(network)[0]
+        home = placement_of(network)[0]
         try:
             network.to(where)
             after_epoch()
@@ -169,7 +169,7 @@ def _path(
 ) -> RegretPath:
     best = _optima.best_risk(loss, w)
     risks = np.array([np.mean(_optima.risk(loss, w, scores)) for scores in history])
-    eps = (risks - best.mean()).clip(min=0) + _rounding(risks + best.mean() + w.sum(-1).mean())
+    eps = (risks - best.mean()).clip(min=0) + rounding_error(risks + best.mean() + w.sum(-1).mean())
     t = np.array([np.mean(target_regret(scores)) for scores in history])
     return RegretPath(loss, eps, t, history[-1])
 

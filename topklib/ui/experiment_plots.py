@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from topklib.multilabel import REDUCTIONS
 from topklib.ui import style
@@ -91,6 +92,7 @@ def _name_markers(axes: Axes, runs: pd.DataFrame, along: str, colour: str, above
                 va="bottom" if above else "top",
                 color=colour,
                 fontsize=10,
+                path_effects=[withStroke(linewidth=3, foreground="white")],
             )
 
 
