@@ -80,7 +80,10 @@ def show_panel(page, which=0, selector=".topklib-picture"):
     page.evaluate(scroll)
     page.locator(selector).first.wait_for()
     page.wait_for_function(f"document.querySelector('{selector}').naturalWidth > 0")
-    page.evaluate(scroll)
+    page.wait_for_timeout(1000)  # JupyterLab scrolls once more when it knows the cells' heights
+    page.evaluate(
+        f"jupyterapp.shell.currentWidget.content.widgets[{places[which] - 1}].node.scrollIntoView()"
+    )
 
 
 def press(page, slider, key):

@@ -141,6 +141,11 @@ class Links:
         for heading in soup.select("h1, h2, h3, h4"):
             name = heading.text.strip().replace(" ", "-")  # as in Jupyter, or else as on GitHub
             heading["id"] = re.sub(r"[^\w-]", "", name.lower()) if source.suffix == ".md" else name
+        for formula in soup.select(".formula.inline"):  # so that no line starts with a full stop
+            after = formula.next_sibling
+            if isinstance(after, str) and after.startswith(tuple(".,;:)?")):
+                formula.append(after[0])
+                after.replace_with(after[1:])  # type: ignore[attr-defined]
         for style in soup.select(".topklib-still ~ style, style[scoped]"):
             style.decompose()
         for wide in soup.select("table, .output_png img, .topklib-still img"):

@@ -79,7 +79,8 @@ def arranged(
 
     def cell(name: str) -> widgets.Widget:
         control = controls[name]
-        control.layout.width = "186px" if name in boxes else "266px"
+        width = 266 if len(controls) > 2 else 400  # three or two to a line at 1280 pixels
+        control.layout.width = f"{width - 80 * (name in boxes)}px"
         if name not in boxes:
             return control
         pair = widgets.HBox([control, boxes[name]], layout={"display": control.layout.display})

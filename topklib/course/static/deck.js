@@ -5,7 +5,8 @@ function fit(sheet) {
   for (let scale = 1; scale > 0.1; scale -= 0.02) {
     sheet.style.cssText = `width: ${WIDTH / scale}px; transform: scale(${scale})`;
     sheet.dataset.scale = scale.toFixed(2);
-    if (sheet.offsetHeight * scale <= HEIGHT && sheet.scrollWidth <= sheet.offsetWidth) return;
+    const narrow = [...sheet.children].every((cell) => cell.scrollWidth <= cell.offsetWidth + 1);
+    if (narrow && sheet.offsetHeight * scale <= HEIGHT) return;
   }
 }
 
@@ -31,7 +32,7 @@ addEventListener("load", () => {
   fitAll();
   addEventListener("toggle", fitAll, true);
   if (!window.Reveal) return scrollBySlide();
-  const look = { center: false, hash: true, slideNumber: true, transition: "none", margin: 0.02 };
+  const look = { center: false, controls: false, hash: true, slideNumber: "c/t", transition: "none" };
   const plugins = window.RevealNotes ? [RevealNotes] : [];
   Reveal.initialize({ width: WIDTH, height: HEIGHT, plugins, ...look });
 });
