@@ -39,7 +39,7 @@ def larger(value, *args):
 @pytest.mark.parametrize("name", LOSSES)
 def test_a_changed_constant_fails_the_derivation(name, field, monkeypatch):
     links = set(re.findall(r"proofs\.md#(.*?)\)", PROOFS[field](name)._repr_markdown_()))
-    assert links and links <= ANCHORS  # each step by hand leads to its proof
+    assert links and links <= ANCHORS  # each step in prose leads to its proof
     change(monkeypatch, name, field, larger)
     with pytest.raises(AssertionError, match="is the library's bound"):
         PROOFS[field](name)

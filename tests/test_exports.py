@@ -8,7 +8,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from tests.conftest import ROOT
 from topklib import course
 from topklib.cli import main
-from topklib.course import _notebooks
+from topklib.course import _notebooks, _pages
 
 
 def ran(source, count, text="out"):
@@ -51,6 +51,13 @@ def test_a_lecturers_folder_is_exported_as_it_is(write, tmp_path, capsys):
     assert (tmp_path / "site" / "files" / "my dot.png").read_bytes() == b"dot"
     assert extra.select("#More") and extra.main.a["href"] == "2_text%20only.html"
     assert "$5 or <b>$6" in extra.main.text and extra.select("msqrt")
+
+
+def test_letters_keep_their_style_in_a_browser_without_mathvariant():
+    page = BeautifulSoup(
+        _pages.markdown(r"$\mathcal E + \mathbb E \lVert x \rVert$"), "html.parser"
+    )
+    assert page.text.strip() == "ℰ+𝔼‖x‖" and len(page.select("[stretchy=false]")) == 2
 
 
 def test_a_notebook_that_was_never_run_is_refused_with_advice_that_works(write, tmp_path):

@@ -247,6 +247,16 @@ def test_a_frame_is_the_panels_own_picture_and_words():
     assert np.array_equal(background, panel._pixels()) and frame["lines"] == panel.lines
 
 
+def test_a_phone_gets_two_plots_and_their_legend_as_pieces():
+    panel = ui.gap_panel()
+    panel._grid = {}
+    made = json.loads(frames.prepared(panel))
+    (_, _, cut, low), (start, _, rest, _), (_, legend_top, _, _) = made["pieces"]
+    left, right = (axes.bbox for axes in panel._canvas.figure.axes)
+    assert left.x1 < cut == start < right.x0 and start + rest == pytest.approx(made["size"][0])
+    assert made["size"][1] - left.y0 < low == legend_top
+
+
 def test_a_panel_of_ones_own_gets_a_grid_of_bounded_size():
     controls = {name: ipywidgets.FloatSlider(0.33, min=0, max=1, step=0.01) for name in "ab"}
     panel = ui.Panel(controls, Figure((1, 1)), [], lambda a, b: ({}, [f"{a + b:.2f}"]))

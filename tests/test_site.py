@@ -31,7 +31,8 @@ def opened():
 
 
 def require_live_links(page, path):
-    for link in page.eval_on_selector_all("a[href]", "all => all.map(a => a.getAttribute('href'))"):
+    ours = "a[href]:not(.slide-number a)"
+    for link in page.eval_on_selector_all(ours, "all => all.map(a => a.getAttribute('href'))"):
         if not link.startswith("https://"):
             file, anchor = map(unquote, urldefrag(link))
             target = path.parent / file if file else path
@@ -67,7 +68,7 @@ def require_the_librarys_numbers(opened, site, letter):
         hits = np.sort(problem.p)[:, ::-1].cumsum(1)[np.arange(len(sizes)), sizes - 1]
         expected = f"accuracy {hits.mean():.3f} with {sizes.mean():.2f} labels"
         assert expected in move(known, k_max=ks[-1], lam=lam)
-        pictures.add(known.locator(".picture").screenshot())
+        pictures.add(known.locator(".whole").screenshot())
 
         sizes = sets.plug_in_k(base.test, ks, lam)
         said = re.search(
@@ -101,9 +102,10 @@ def test_the_site(opened, tmp_path, letter):
         for panel in page.locator(".panel").all():
             slider, panels = panel.locator("input[type=range]:visible").last, panels + 1
             slider.press("Home")
-            words = panel.locator(".topklib-numbers").text_content()
+            numbers, picture = panel.locator(".topklib-numbers"), panel.locator(".stacked")
+            words, pixels = numbers.text_content(), picture.screenshot()
             slider.press("End")
-            assert words != panel.locator(".topklib-numbers").text_content(), path.name
+            assert words != numbers.text_content() and pixels != picture.screenshot(), path.name
         assert not page.problems
         page.close()
     assert panels == 13
@@ -124,6 +126,7 @@ def test_no_slide_overflows_or_is_too_small_to_read(opened, tmp_path):
         require_live_links(page, path)
         if reveal:
             page.wait_for_function("Reveal.isReady()")
+            page.evaluate("Reveal.configure({fragments: false})")  # one key press, one whole slide
         for i in range(count):
             sheet = page.locator(".sheet").nth(i)
             box = sheet.bounding_box()

@@ -24,6 +24,9 @@ STATIC = Path(__file__).with_name("static")
 def _mathml(tex: str, display: str) -> str:
     # latex2mathml knows `aligned` only as an array, whose cells are small and centred.
     tex = re.sub(r"\\(begin|end)\{(aligned|align)\}", r"\\\1{align*}", tex)
+    # Only these forms give a letter of its own, and bars that keep their height.
+    tex = re.sub(r"\\(mathcal|mathbb|mathfrak) +(\w)", r"\\\1{\2}", tex)
+    tex = re.sub(r"\\[lr]Vert(?![A-Za-z])", r"\\|", tex)
     try:
         formula = convert(tex, display=display).replace("<mtable", '<mtable displaystyle="true"')
     except Exception:  # it has no base class for its errors

@@ -46,7 +46,7 @@ class _Case(NamedTuple):
 
 
 class _Argument(NamedTuple):
-    """`chain` gives the falling values that its steps by hand claim, from ε down."""
+    """`chain` gives the falling values that its steps in prose claim, from ε down."""
 
     steps: list[Step]
     result: sympy.Expr

@@ -73,7 +73,7 @@ class Derivation:
         page = "docs/proofs.md"  # a copy of the course has it beside the notebooks
         page = page if Path(page).exists() and any(Path().glob("*.ipynb")) else f"../{page}"
         for reason, left, right, proof in self._steps:
-            by = f"[hand]({page}#{proof}), checked numerically" if proof else "sympy"
+            by = f"[prose]({page}#{proof}), checked numerically" if proof else "sympy"
             rows.append(rf"| {reason} | $\displaystyle {left} {tex(right)}$ | {by} |")
         return "\n".join(rows)
 

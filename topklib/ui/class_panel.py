@@ -40,6 +40,7 @@ def plot_dead_zone(curves: Sequence[theory.CalibrationCurve]) -> Figure:
             panel.axhspan(0, dead.max(), color=style.ORANGE, alpha=0.2, lw=0, label="dead zone")
         title = f"{style.loss_title(curve.loss.name)}, B = {curve.score_bound:g}"
         panel.set(xlim=(0, right), ylim=(0, 1.03), title=title)
+        panel.locator_params(axis="x", nbins=5)
         panel.set(xlabel=f"{EPS_LABEL} within the class", ylabel=f"top-{curve.k} regret t")
     axes[0].plot([], [], "o", color=style.GREY, label="worst case found")
     style.legend_below(figure, columns=2)

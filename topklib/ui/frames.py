@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 import numpy as np
+from matplotlib.figure import Figure
 from PIL import Image
 
 from topklib.ui import _controls
@@ -69,6 +70,23 @@ def _layer(pixels: np.ndarray, background: np.ndarray) -> list[Any]:
     return [_address(np.ascontiguousarray(part)[..., None].view(np.uint8)), *box.round(5).tolist()]
 
 
+def _pieces(figure: Figure) -> list[list[float]]:
+    """What a phone shows one below the other: two plots that stand side by side, and their legend.
+
+    Each piece is its left, top, width and height in pixels. Any other figure stays whole.
+    """
+    width, height = figure.bbox.size
+    plots = [axes.bbox for axes in figure.axes]
+    legends = [legend.get_window_extent().padded(2) for legend in figure.legends]
+    floor = max((legend.y1 for legend in legends), default=0)
+    if len(plots) != 2 or plots[0].x1 > plots[1].x0 or floor > plots[0].y0:
+        return [[0, 0, width, height]]
+    left, right = (axes.get_tightbbox() or axes.bbox for axes in figure.axes)
+    cut = (left.x1 + right.x0) / 2
+    halves = [[0, 0, cut, height - floor], [cut, 0, width - cut, height - floor]]
+    return halves + [[box.x0, height - box.y1, box.width, box.height] for box in legends]
+
+
 def prepared(panel: "Panel") -> str:
     """The frames as JSON. `index` has one for each combination; the last control runs fastest.
 
@@ -104,4 +122,5 @@ def prepared(panel: "Panel") -> str:
         if name not in grid and _state(control) == "on" and start[name] != ""
     ]
     whole = {"controls": described, "fixed": fixed, "background": _address(background)}
-    return json.dumps(whole | {"index": index, "frames": frames})
+    shape = {"size": background.shape[1::-1], "pieces": _pieces(panel._canvas.figure)}
+    return json.dumps(whole | shape | {"index": index, "frames": frames})

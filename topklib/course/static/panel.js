@@ -14,17 +14,28 @@ function control({ name, label, options, start, menu }) {
   return { input, output, count: options.length, row: make("label", {}, label, input, output) };
 }
 
-function play(panel, { controls, fixed, background, index, frames }) {
-  const parts = controls.map(control);
+function piece(background, wholeWidth, [left, top, width, height]) {
   const layer = make("img", { className: "topklib-picture", alt: "What the sliders move" });
-  const numbers = make("div", { className: "topklib-numbers", ariaLive: "polite" });
   const picture = make("div", { className: "picture" }, make("img", { src: background, alt: "Axes" }), layer);
+  const share = (pixels) => `${(100 * pixels) / width}%`;
+  Object.assign(picture.style, { width: share(wholeWidth), marginLeft: share(-left), marginTop: share(-top) });
+  const element = make("div", { className: "piece" }, picture);
+  Object.assign(element.style, { aspectRatio: width / height, maxWidth: `${width}px` });
+  return element;
+}
+
+function play(panel, { controls, fixed, background, size, pieces, index, frames }) {
+  const parts = controls.map(control);
+  const numbers = make("div", { className: "topklib-numbers", ariaLive: "polite" });
+  const draw = (box) => piece(background, size[0], box);
 
   function show() {
     const frame = frames[index[parts.reduce((i, part) => i * part.count + +part.input.value, 0)]];
     const [left, top, width] = frame.layer.slice(1).map((share) => `${100 * share}%`);
-    layer.src = frame.layer[0];
-    Object.assign(layer.style, { left, top, width });
+    for (const layer of panel.querySelectorAll(".topklib-picture")) {
+      layer.src = frame.layer[0];
+      Object.assign(layer.style, { left, top, width });
+    }
     numbers.replaceChildren(...frame.lines.map((line) => make("p", {}, line)));
     parts.forEach(({ input, output, row }, i) => {
       output.value = input.ariaValueText = frame.shown[i];
@@ -35,7 +46,8 @@ function play(panel, { controls, fixed, background, index, frames }) {
 
   panel.replaceChildren(
     make("div", { className: "controls" }, ...parts.map((part) => part.row)),
-    make("div", { className: "wide" }, picture),
+    make("div", { className: "whole" }, draw([0, 0, ...size])),
+    make("div", { className: "stacked" }, ...pieces.map(draw)),
     numbers,
   );
   if (fixed.length) panel.append(make("p", { className: "fixed" }, `Fixed on this page: ${fixed.join(", ")}.`));
