@@ -52,5 +52,6 @@ def test_options_reach_jupyterlab_with_their_values(words, folder, tmp_path, mon
     with pytest.raises(SystemExit) as started:
         main(["lab", *words.split()])
     given = [word for word in started.value.code[3:] if word != "--allow-root"]
-    assert given == [str(tmp_path / folder), *(word for word in words.split() if word != "mine")]
+    ours = [str(tmp_path / folder), "--LabApp.default_url=/lab/tree/1_start.ipynb"]
+    assert given == [*ours, *(word for word in words.split() if word != "mine")]
     assert os.listdir() == [folder] and (tmp_path / folder / "1_start.ipynb").exists()

@@ -165,6 +165,7 @@ def test_formulas_are_written_as_a_reader_would():
 def test_the_panel_follows_its_sliders():
     panel = ui.proof_panel("mae")
     assert panel.values["failure"] == (3, 2) and "softmax is at least 1/n" in panel._text.value
+    assert "In second place the values are 0.00108, 0.000741, 0.000741, 0.1, 0.1." in panel.lines[1]
     picture = panel._picture.value
     assert panel.set(k=1)["failure"] is None and panel._picture.value != picture
     moved = panel.set(k=2, loss="logistic", h_1=-1.3, h_2=1.4)

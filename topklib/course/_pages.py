@@ -83,8 +83,8 @@ def printable(notebook: NotebookNode) -> NotebookNode:
 
 def title(text: str, fallback: str) -> str:
     """The first heading of some Markdown, as plain text."""
-    heading = re.search(r"(?m)^#{1,3} +(.+)", text)
-    return BeautifulSoup(markdown(heading[1]), "html.parser").text.strip() if heading else fallback
+    heading = re.search(r"(?m)^#{1,3} +.+", text)
+    return BeautifulSoup(markdown(heading[0]), "html.parser").text.strip() if heading else fallback
 
 
 def lesson_title(notebook: NotebookNode, fallback: str) -> str:
