@@ -10,8 +10,8 @@ from tests import lab
 
 SLIDERS = {
     "1_start": "score of a",
-    "2_preliminaries": "|w|",
-    "4_constrained": "k",
+    "2_preliminaries": "W",
+    "4_constrained": "n",
     "5_cardinality": "λ",
     "7_explorer": "λ",
     "9_multilabel": "p",
@@ -25,7 +25,7 @@ def run() -> Iterator[Result | str]:
     with tempfile.TemporaryDirectory() as folder, lab.jupyterlab(Path(folder)) as opened:
         for name, slider in SLIDERS.items():
             page = opened(f"{name}.ipynb")
-            lab.show_panel(page)
+            lab.show_panel(page, -1)
             times = []
             for key in ["ArrowRight", "ArrowLeft"] * 8:
                 page.wait_for_timeout(300)

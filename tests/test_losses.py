@@ -78,6 +78,7 @@ def test_a_large_batch_has_the_values_and_derivatives_of_small_ones(name):
         values = torch.cat([tk.surrogate_loss(s, y, name, "none") for s, y in parts])
         total = (values * upstream).sum()
         (first,) = torch.autograd.grad(total, scores, retain_graph=True)
+        assert torch.equal(first.clone(), torch.autograd.grad(total, scores, retain_graph=True)[0])
         (again,) = torch.autograd.grad(total, scores, create_graph=True)
         penalty = again.square().sum() + scores.sum()
         results.append((values, first, torch.autograd.grad(penalty, scores)[0]))

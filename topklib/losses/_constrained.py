@@ -1,8 +1,8 @@
 """The constrained sum Σ_{y' ≠ y} term(centred score), and its gradient in cache-sized pieces.
 
 Plain autograd allocates several arrays as large as the scores, and on a CPU spends most of its
-time waiting for memory. Here all work on a piece is done while it is in the cache, and the
-backward pass computes the terms again, which is cheaper than storing them.
+time waiting for memory. Here all work on a piece is done while it is in the cache. That includes
+its gradient, which the backward pass only scales.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,8 @@ def sum_over_wrong_labels(term: Term, scores: Tensor, labels: Tensor) -> Tensor:
         return _at_once(term, scores, labels)
     if forward_ad.unpack_dual(scores).tangent is not None:
         return _at_once(term, scores, labels)
+    if not (torch.is_grad_enabled() and scores.requires_grad):
+        return _in_pieces(term, scores, labels)
     return _InPieces.apply(term, scores, labels)
 
 
@@ -36,18 +38,27 @@ def _at_once(term: Term, s: Tensor, y: Tensor) -> Tensor:
     return term(centred).scatter(1, y[:, None], 0.0).sum(1)
 
 
-class _InPieces(torch.autograd.Function):
-    """Autograd differentiates the term alone, since centring is its own transpose."""
+def _in_pieces(term: Term, s: Tensor, y: Tensor, gradient: Tensor | None = None) -> Tensor:
+    """Also fills `gradient`. Autograd takes the term alone, as centring is its own transpose."""
+    values = s.new_empty(len(s))
+    for rows in row_chunks(*s.shape):
+        centred = _centred(s[rows], y[rows]).requires_grad_(gradient is not None)
+        with torch.enable_grad():
+            terms = term(centred)
+        if gradient is not None:
+            (slope,) = torch.autograd.grad(terms, centred, terms.new_ones(()).expand_as(terms))
+            slope = slope.contiguous().scatter_(1, y[rows, None], 0.0)
+            torch.sub(slope, slope.mean(1, keepdim=True), out=gradient[rows])
+        values[rows] = terms.detach().scatter_(1, y[rows, None], 0.0).sum(1)
+    return values
 
+
+class _InPieces(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, term: Term, scores: Tensor, labels: Tensor) -> Tensor:
-        ctx.term = term
+        ctx.term, ctx.gradient = term, torch.empty_like(scores)
         ctx.save_for_backward(scores, labels)
-        values = scores.new_empty(len(scores))
-        for rows in row_chunks(*scores.shape):
-            terms = term(_centred(scores[rows], labels[rows]))
-            values[rows] = terms.scatter_(1, labels[rows, None], 0.0).sum(1)
-        return values
+        return _in_pieces(term, scores, labels, ctx.gradient)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor, None]:
@@ -55,14 +66,9 @@ class _InPieces(torch.autograd.Function):
         if torch.is_grad_enabled():  # the caller wants to differentiate the gradient
             values = _at_once(ctx.term, scores, labels)
             return None, torch.autograd.grad(values, scores, upstream, create_graph=True)[0], None
-        gradient = torch.empty_like(scores)
-        for rows in row_chunks(*scores.shape):
-            centred = _centred(scores[rows], labels[rows]).requires_grad_()
-            with torch.enable_grad():
-                terms = ctx.term(centred)
-            (slope,) = torch.autograd.grad(terms, centred, terms.new_ones(()).expand_as(terms))
-            slope = slope.contiguous().scatter_(1, labels[rows, None], 0.0)
-            torch.sub(slope, slope.mean(1, keepdim=True), out=gradient[rows])
+        gradient, ctx.gradient = ctx.gradient, None
+        if gradient is None:  # an earlier backward pass has used it up
+            _in_pieces(ctx.term, scores, labels, gradient := torch.empty_like(scores))
         if torch._C._functorch.is_legacy_batchedtensor(upstream) or not has_values(upstream):
             return None, gradient * upstream[:, None], None  # a batch of gradients
         return None, gradient.mul_(upstream[:, None]), None
