@@ -88,14 +88,17 @@ def show_panel(page, which=0, selector=".topklib-picture"):
 
 def press(page, slider, key):
     """Press a key on a slider. Returns the milliseconds until the new picture is on the screen."""
-    page.locator(".widget-slider", has_text=slider).first.locator(".noUi-handle").focus()
-    page.evaluate(
-        """() => { window.redrawn = new Promise((resolve, reject) => {
+    label = page.get_by_text(slider, exact=True)
+    handle = page.locator(".widget-slider", has=label).last.locator(".noUi-handle")
+    handle.focus()
+    handle.evaluate(
+        """handle => { window.redrawn = new Promise((resolve, reject) => {
             let start;
             const done = () => requestAnimationFrame(() => resolve(performance.now() - start));
             const begin = () => start = performance.now();
             addEventListener('keydown', begin, {once: true, capture: true});
-            document.querySelector('.topklib-picture').addEventListener('load', done, {once: true});
+            const picture = handle.closest('.jp-OutputArea').querySelector('.topklib-picture');
+            picture.addEventListener('load', done, {once: true});
             setTimeout(() => reject(new Error('the picture did not change')), 60000);
         }) }"""
     )
