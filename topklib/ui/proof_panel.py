@@ -107,11 +107,11 @@ def proof_panel(
             wrong.set_data(np.clip(trace.values[place], *_LIMITS)[step], step)
         shown = f"p = ({', '.join(f'{x:.2f}' for x in p)}). "
         chain, claim = _verdict(trace, loss)
-        values = " ".join(
+        listed = " ".join(
             f"In {_PLACES[i][0]} the values are {', '.join(f'{x:.3g}' for x in each)}."
             for i, each in trace.values.items()
         )
-        return vars(trace), [shown + chain, f"{claim} {values}".strip()]
+        return vars(trace), [shown + chain, f"{claim} {listed}".strip()]
 
     grid: dict[str, Any] = {"loss": None, "k": None}
     grid |= {f"h_{j}": [-1.0, 1.0] for j in labels[:3]}
