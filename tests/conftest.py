@@ -10,6 +10,11 @@ from topklib.theory._records import RECORDS
 ROOT = Path(__file__).parents[1]
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest test first, so that one worker is not left running it alone."""
+    items.sort(key=lambda item: item.name != "test_the_site")
+
+
 def unavailable(what, reason):
     """Skip, unless TOPKLIB_REQUIRE names `what`."""
     if what in os.environ.get("TOPKLIB_REQUIRE", ""):
