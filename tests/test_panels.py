@@ -75,6 +75,12 @@ def test_every_corner_of_the_controls(name):
     assert len(pictures) > 1
 
 
+@pytest.mark.parametrize("loss", ["gce", "hinge"])
+def test_no_surrogate_regret_is_enough_when_every_label_is_predicted(loss):
+    values = ui.bounds_panel(loss, k=4, n=4).values
+    assert values["found"] == values["proved"] == np.inf and None not in values.values()
+
+
 def test_k_can_reach_n_and_follows_it_down():
     panel = ui.bounds_panel("gce")
     assert panel.set(k=2)["broken"] and not panel.set(alpha=0.4)["broken"]

@@ -143,7 +143,8 @@ def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
                 why = "the dots above the dashed line break it" if broken else _OUT_OF_SIGHT
                 verdict = "holds here" if theorem[1] else f"is false here: {why}"
                 lines.append(f"Printed: ε ≥ {printed:.2g}. {theorem[0]} {verdict}.")
-        values = {"proved": proved, "printed": printed, "found": eps[-1], "broken": broken}
+        found = eps[-1] if k < n else np.inf
+        values = {"proved": proved, "printed": printed, "found": found, "broken": broken}
         return {name: None if np.isnan(x) else x for name, x in values.items()}, lines
 
     sizes = {"n": [2, 3, 4, 5, 6, 8, 10, 20, 30], "k": [1, 2, 3, 4, 5, 10]}
