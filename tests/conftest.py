@@ -1,18 +1,41 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import topklib as tk
-from topklib.theory._records import RECORDS
+from topklib.theory.records import RECORDS
 
 ROOT = Path(__file__).parents[1]
+CPU_SECONDS = Counter()
 
 
 def pytest_collection_modifyitems(items):
     """Start the longest test first, so that one worker is not left running it alone."""
     items.sort(key=lambda item: item.name != "test_the_site")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cpu-durations", action="store_true", help="list the tests' CPU times")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    start = sum(os.times()[:4])
+    result = yield
+    CPU_SECONDS[item.nodeid] = sum(os.times()[:4]) - start
+    return result
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("--cpu-durations"):
+        files = Counter()
+        for test, seconds in CPU_SECONDS.items():
+            files[test.partition("::")[0]] += seconds
+        for name, seconds in [*CPU_SECONDS.most_common(20), *files.most_common()]:
+            terminalreporter.write_line(f"{seconds:6.1f} s of CPU  {name}")
 
 
 def unavailable(what, reason):

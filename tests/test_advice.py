@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import topklib as tk
 from tests.conftest import calibrated
 from topklib.sets import _advice
-from topklib.sets._nested import Rows
+from topklib.sets.nested import Rows
 
 
 def three_suspects(rows):

@@ -17,7 +17,7 @@ from scipy.special import logsumexp, softmax
 import topklib as tk
 from tests.conftest import ROOT
 from topklib import course, theory, ui
-from topklib.theory._records import RECORDS
+from topklib.theory.records import RECORDS
 
 each_loss = pytest.mark.parametrize("name", tk.CATALOGUE)
 
@@ -131,7 +131,7 @@ def assert_the_contract(name):
         assert tk.surrogate_loss(scores[:1], [0], name).item() == pytest.approx(
             float(loss.phi(odds))
         )
-    for parameter in loss._params:
+    for parameter in loss.parameters:
         low, high = (
             tk.surrogate_loss(scores, labels, name, **{parameter.name: x}) for x in parameter.slider
         )
@@ -168,7 +168,9 @@ def doubled(x):
 
 def test_a_ninth_loss_is_one_entry(monkeypatch):
     logistic, u = tk.LOSSES["logistic"], sympy.Symbol("u", real=True)
-    ninth = replace(logistic, name="ninth", title="Ninth", _phi=2 * sympy.log(1 + u), _term=doubled)
+    ninth = replace(
+        logistic, name="ninth", title="Ninth", expression=2 * sympy.log(1 + u), term=doubled
+    )
     monkeypatch.setitem(tk.CATALOGUE, "ninth", ninth)
     assert_the_contract("ninth")
     assert tk.analyse_loss("ninth", 2, 3).rate == pytest.approx(2, abs=0.05)

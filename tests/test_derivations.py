@@ -9,7 +9,7 @@ import sympy
 from tests.conftest import ROOT
 from topklib import LOSSES, derivations, theory, ui
 from topklib.derivations import _corrected, _paper, _steps
-from topklib.theory._records import RECORDS
+from topklib.theory.records import RECORDS
 
 PROOFS = {
     "printed": derivations.paper_proof,

@@ -66,7 +66,9 @@ def test_training_steps_run_on_tensors_without_values(loss):
     model = _loop.mlp(4, 8, 3).to("meta")
     optimiser, chosen = torch.optim.SGD(model.parameters(), 0.1), tk.get_loss(loss)
     order = torch.arange(64, device="meta")
-    total = _loop.run_steps(lambda i: chosen._plain(model(x[i]), y[i]).mean(), optimiser, order, 16)
+    total = _loop.run_steps(
+        lambda i: chosen.per_row(model(x[i]), y[i]).mean(), optimiser, order, 16
+    )
     assert total.is_meta and model[0].weight.grad.is_meta
 
 

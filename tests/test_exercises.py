@@ -8,7 +8,7 @@ import torch
 import topklib as tk
 from tests.conftest import ROOT
 from topklib import course
-from topklib.course import _notebooks
+from topklib.course import notebooks
 from topklib.course._answers import CHECKS
 
 p, g, q, lam, k, n, c, m = sp.symbols("p g q lam k n c m")
@@ -57,11 +57,11 @@ WRONG = {
 
 def exercises():
     """The code of the empty answer, of the check, and of the solution with that check."""
-    for path in _notebooks.paths(ROOT / "notebooks"):
-        notebook = _notebooks.read(path)
+    for path in notebooks.paths(ROOT / "notebooks"):
+        notebook = notebooks.read(path)
         graded = [cell.source for cell in notebook.cells if "nbgrader" in cell.metadata]
         for empty, check, solved in zip(
-            graded[::2], graded[1::2], _notebooks.solutions(notebook), strict=True
+            graded[::2], graded[1::2], notebooks.solutions(notebook), strict=True
         ):
             yield check.split('"')[1], (empty, check, solved)
 

@@ -8,7 +8,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from tests.conftest import ROOT
 from topklib import course
 from topklib.cli import main
-from topklib.course import _notebooks, _pages
+from topklib.course import _pages
+from topklib.course import notebooks as _notebooks
 
 
 def ran(source, count, text="out"):

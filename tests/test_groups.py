@@ -10,8 +10,8 @@ import topklib as tk
 from tests.conftest import calibrated
 from tests.test_sets import CONFORMAL, coarse, covered
 from topklib import sets
-from topklib.sets import _estimates, _network, _second_model, baselines
-from topklib.sets._base import SetPredictor
+from topklib.sets import _network, _second_model, baselines, estimates
+from topklib.sets.base import SetPredictor
 from topklib.sets.conformal import _grouped_threshold
 
 
@@ -41,7 +41,7 @@ def roles(monkeypatch):
     spy(_second_model, "fit", "train", lambda features, *_: features[:, 0])
     spy(_network, "fit", "train", lambda rows, _: rows.scores[:, 0])
     spy(tk.AdaptiveTopK, "_choose_source", "choose", lambda _, rows, *__: rows.scores[:, 0])
-    spy(_estimates, "likeliest_temperature", "choose", lambda rows: rows.scores[:, 0])
+    spy(estimates, "likeliest_temperature", "choose", lambda rows: rows.scores[:, 0])
     spy(baselines, "likeliest_temperature", "choose", lambda rows: rows.scores[:, 0])
     for owner in (SetPredictor, sets.Threshold):
         spy(owner, "_calibrate", "calibrate", lambda _, rows, *__: rows.scores[:, 0])

@@ -6,7 +6,7 @@ import statistics
 import pytest
 
 from tests.conftest import ROOT
-from topklib.course import _notebooks
+from topklib.course import notebooks as _notebooks
 
 PATHS = _notebooks.paths(ROOT / "notebooks")
 

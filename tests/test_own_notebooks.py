@@ -13,7 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_raw_
 
 from tests.test_course import write
 from topklib import course
-from topklib.course import _notebooks
+from topklib.course import notebooks as _notebooks
 
 
 def test_refresh_changes_nothing_but_outputs(tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.conftest import ROOT
-from topklib.course import _notebooks
+from topklib.course import notebooks
 from topklib.experiments import RECIPES
 
 README, RESULTS = (
@@ -62,7 +62,7 @@ def test_the_summaries_follow_from_the_single_runs():
 def test_the_selectors_sizes():
     headline = stored("headline", "data", "recipe")
     short, full = printed(README, "Headline figures"), printed(RESULTS, "The paper's experiment")
-    lesson = _notebooks.read(ROOT / "notebooks" / "6_experiments.ipynb")
+    lesson = notebooks.read(ROOT / "notebooks" / "6_experiments.ipynb")
     taught = printed(
         "\n".join(cell.source for cell in lesson.cells), "Which recipe reaches the half?"
     )

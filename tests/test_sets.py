@@ -12,9 +12,9 @@ import topklib as tk
 from tests.conftest import calibrated
 from tests.given import Given
 from topklib import sets
-from topklib.sets._estimates import likelier
-from topklib.sets._nested import Rows, entry_rates
+from topklib.sets.estimates import likelier
 from topklib.sets.evaluation import half_width
+from topklib.sets.nested import Rows, entry_rates
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
 

@@ -7,7 +7,7 @@ import torch
 
 import topklib as tk
 from topklib import theory
-from topklib.theory._records import RECORDS
+from topklib.theory.records import RECORDS
 
 each_loss = pytest.mark.parametrize("name", tk.LOSSES)
 VARIANTS = [

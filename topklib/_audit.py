@@ -64,6 +64,6 @@ def audit(source: str, k: int, n: int, out: PathLike, params: dict[str, float]) 
         picture=base64.b64encode(picture.getvalue()).decode(),
         rows="".join(f"<tr><td>{t:.3g}</td><td>{eps:.2g}</td></tr>" for t, eps in rows),
     )
-    with _files.replacing(out) as temporary:
+    with _files.atomic(out) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return found

@@ -255,6 +255,14 @@ def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:
     return x
 
 
+def blurred_columns(x: Array) -> np.ndarray:
+    """Which columns of a dense or SciPy sparse matrix need float64, as time stamps do."""
+    if scipy.sparse.issparse(x):
+        return _blurred(x.min(0).toarray().ravel(), x.max(0).toarray().ravel())
+    x = as_floats(x, "features")
+    return _blurred(to_numpy(x.amin(0)), to_numpy(x.amax(0)))
+
+
 def _blurred(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Whether float32 has under a hundred values for a column, as it has for time stamps."""
     size, spread = np.maximum(abs(low), abs(high)), high - low

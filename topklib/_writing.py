@@ -1,93 +1,35 @@
-"""Write files whole or not at all, and never over what someone else put there."""
+"""Write files whole or not at all, and replace none unasked that topklib did not write."""
 
-import errno
-import hashlib
-import json
+import filecmp
 import os
-import platform
-import re
 import shutil
-import sys
-import time
-import uuid
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike
 
-LEDGER = ".written-by-topklib.json"
-"""In each folder that a command writes into: the checksum of every file that it put there."""
+LIST = ".written-by-topklib.txt"
+"""In an output folder: the files that commands wrote there, one on each line."""
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-_MACHINE = f"{zlib.crc32(platform.node().encode()):08x}"
-_OURS = re.compile(rf"\.topklib-{_MACHINE}-(\d+)-[0-9a-f]{{12}}(\.partial)?")
-_WITHOUT_OWNER = re.compile(r"\.topklib-\w{8}|\.[0-9a-f]{32}\.partial")
-"""Earlier releases did not name the process, so these count as abandoned after a week."""
-
-
-def _abandoned(path: Path) -> bool:
-    if _WITHOUT_OWNER.fullmatch(path.name):
-        return time.time() - path.stat().st_mtime > 7 * 24 * 3600
-    owner = _OURS.fullmatch(path.name)
-    if not owner:
-        return False
-    import psutil
-
-    try:
-        return psutil.Process(int(owner[1])).status() == psutil.STATUS_ZOMBIE
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def tidy(folder: Path) -> None:
-    """Remove the hidden files of processes on this machine that were killed while writing."""
-    for path in folder.glob(".*"):
-        with suppress(OSError):  # it is someone else's, or another run was quicker
-            if _abandoned(path):
-                _remove(path)
-
-
-@contextmanager
-def _hidden(folder: Path, suffix: str, purpose: PathLike) -> Iterator[Path]:
-    """An unused name in `folder` that tells its process. Errors name `purpose` in its place."""
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise NotADirectoryError(f"{folder}: is not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    tidy(folder)
-    path = folder / f".topklib-{_MACHINE}-{os.getpid()}-{uuid.uuid4().hex[:12]}{suffix}"
-    try:
-        yield path
-    except OSError as error:
-        if error.errno in NO_ROOM or error.filename == str(path):
-            raise OSError(error.errno, error.strerror, str(purpose)) from None
-        raise
-    finally:
-        with suppress(OSError):
-            _remove(path)
+_HIDDEN = ".topklib-"
+_OVERWRITE = "move it, choose another --out, or pass --overwrite (overwrite=True)"
 
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
     """A hidden folder inside `folder`, which goes when the block ends."""
-    with _hidden(folder, "", folder) as path:
-        path.mkdir()
-        yield path
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise NotADirectoryError(f"{folder}: is not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_HIDDEN, dir=folder) as name:
+        yield Path(name)
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """A temporary path beside `path`, which replaces it if the block ends without an error.
+    """A temporary path, which replaces `path` if the block ends without an error.
 
     A link is followed, the file keeps its mode, and a device or a pipe is written directly.
     """
@@ -97,94 +39,125 @@ def atomic(path: PathLike) -> Iterator[Path]:
     if given.exists() and not given.is_file():
         yield given
         return
-    target = Path(os.path.realpath(given))
-    mode = target.stat().st_mode & 0o777 if target.exists() else None
-    with _hidden(target.parent, ".partial", path) as temporary:
-        temporary.touch(0o666 if mode is None else 0o600)
+    target = given.resolve()
+    with scratch(target.parent) as folder:
+        temporary = folder / target.name
         yield temporary
         with open(temporary, "rb+") as written:
             os.fsync(written.fileno())
-        if mode is not None:
-            with suppress(PermissionError):  # some file systems have no modes
-                temporary.chmod(mode)
+        if target.exists():
+            shutil.copymode(target, temporary)
         os.replace(temporary, target)
 
 
-def checksum(path: Path) -> str | None:
-    """The SHA-256 of a file, or None if there is none that can be read."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return None
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _changed_at(file: Path) -> int:
+    """A file that is moved here keeps its time of modification, but not that of its status."""
+    status = file.lstat()
+    return max(status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _ledger(folder: Path) -> dict[str, str]:
-    """With the ledger lost or damaged, every file counts as the user's."""
-    try:
-        return dict(json.loads((folder / LEDGER).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+def own_files(folder: Path) -> set[str]:
+    """The files in the folder's list that nobody has changed, or put there, since."""
+    listing = folder / LIST
+    if not listing.is_file():
+        return set()
+    written = listing.stat().st_mtime_ns
+    names = listing.read_text(encoding="utf-8", errors="replace").splitlines()
+    files = {name: folder / name for name in names if (folder / name).is_file()}
+    return {name for name, file in files.items() if _changed_at(file) <= written}
 
 
-def _enter(path: Path) -> None:
-    """Record that topklib wrote `path` as it is now."""
-    entries = _ledger(path.parent) | {path.name: checksum(path)}
-    with atomic(path.parent / LEDGER) as temporary:
-        temporary.write_text(json.dumps(entries, indent=1, sort_keys=True) + "\n")
+def _write_list(folder: Path, names: set[str]) -> None:
+    (folder / LIST).unlink(missing_ok=True)  # a link under that name is not followed
+    with atomic(folder / LIST) as temporary:
+        temporary.write_text("".join(f"{name}\n" for name in sorted(names)), encoding="utf-8")
 
 
-def is_ours(path: Path) -> bool:
-    """Whether a command wrote this file, and nobody has changed it since."""
-    return _ledger(path.parent).get(path.name, "") == checksum(path)
+def _spare_inputs(outputs: Iterable[Path], inputs: Iterable[PathLike | None]) -> None:
+    read = [Path(file).expanduser() for file in inputs if file]
+    for output in outputs:
+        if output.is_file() and any(file.exists() and output.samefile(file) for file in read):
+            raise FileExistsError(f"{output} is an input of this run: choose another --out")
 
 
-def _move_aside(path: Path) -> None:
-    names = (path.with_name(f"{path.stem}.kept-{i}{path.suffix}") for i in count(1))
-    kept = path.rename(next(name for name in names if not os.path.lexists(name)))
-    sys.stderr.write(f"{path} is not as topklib left it, so it is kept as {kept}.\n")
-
-
-def _is_in_the_way(path: Path, new: Path) -> bool:
-    return path.exists() and not is_ours(path) and checksum(path) != checksum(new)
+def _require_room(folder: Path, names: list[str], remedy: str | None) -> None:
+    """Refuse what stands in the way of `names`. Without a `remedy`, any file may be replaced."""
+    ours = own_files(folder)
+    for name in names:
+        place = folder / name
+        parents = [folder / parent for parent in Path(name).parents]
+        if place.is_dir() or any(os.path.lexists(p) and not p.is_dir() for p in parents):
+            raise FileExistsError(f"{place} cannot be written: a folder or a file is in its way")
+        if remedy and os.path.lexists(place) and name not in ours:
+            raise FileExistsError(f"{place} is not as topklib left it: {remedy}")
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Like `atomic`, but a file that topklib did not write, or that was edited, is moved aside."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    with atomic(path) as temporary:
-        yield temporary
-        if not temporary.is_file():  # a device or a pipe
-            return
-        if _is_in_the_way(target, temporary):
-            _move_aside(target)
-    _enter(target)
+def output_file(
+    out: PathLike | None, default: str, inputs: Iterable[PathLike | None] = ()
+) -> Iterator[Path]:
+    """A temporary path for a command's one file. Enter the block before the work starts.
 
-
-def deliver(file: Path, folder: Path, name: Path) -> None:
-    """Move `file` to `folder`/`name`, and whatever of the user's is in its way aside.
-
-    The user named only the folder, so a link to a file of theirs is moved, not followed.
+    `out` is replaced unless it is an input. The `default`, which nobody asked for, is replaced only
+    if topklib wrote it.
     """
-    for parent in reversed(name.parents[:-1]):
-        if os.path.lexists(folder / parent) and not (folder / parent).is_dir():
-            _move_aside(folder / parent)
-    place = folder / name
-    if (place.is_symlink() or not place.is_file()) and _is_in_the_way(place, file):
-        _move_aside(place)
-    with atomic(place) as temporary:
-        shutil.move(file, temporary)
-        if _is_in_the_way(place, temporary):
-            _move_aside(place)
-    _enter(place)
+    target = Path(default if out is None else out).expanduser()
+    _spare_inputs([target], inputs)
+    if out is not None:
+        with atomic(target) as temporary:
+            yield temporary
+        return
+    _require_room(target.parent, [target.name], f"to replace it, pass --out {target}")
+    with output_folder(target.parent) as folder:
+        yield folder / target.name
 
 
 @contextmanager
-def staging(out: PathLike) -> Iterator[Path]:
-    """A scratch folder whose files are delivered into `out` only if the block succeeds."""
-    target = Path(out).expanduser().absolute()
+def output_folder(
+    out: PathLike,
+    expected: Iterable[str] = (),
+    overwrite: bool = False,
+    inputs: Iterable[PathLike | None] = (),
+) -> Iterator[Path]:
+    """A scratch folder, whose files move into `out` if the block succeeds.
+
+    They replace only topklib's own files, or any with `overwrite`, but never one of the `inputs`.
+    The `expected` names are checked before the block. If another turns out to be taken, nothing
+    moves, and the results are kept in a new folder that the error names.
+    """
+    target, inputs, names = Path(out).expanduser().absolute(), list(inputs), list(expected)
+    remedy = None if overwrite else _OVERWRITE
+    _spare_inputs([target / name for name in names], inputs)
     with scratch(target) as folder:
+        _require_room(target, names, remedy)
         yield folder
-        for file in sorted(folder.rglob("*")):
-            if file.is_file() and file.name != LEDGER:
-                deliver(file, target, file.relative_to(folder))
+        files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != LIST]
+        made = [file.relative_to(folder).as_posix() for file in files]
+        changed = [name for name in made if not _same_content(folder / name, target / name)]
+        try:
+            _spare_inputs([target / name for name in changed], inputs)
+            _require_room(target, changed, remedy)
+        except FileExistsError as error:
+            kept = tempfile.mkdtemp(prefix="new-results-", dir=target)
+            for entry in folder.iterdir():
+                shutil.move(entry, kept)
+            raise FileExistsError(f"{error}. The new results are kept in {kept}") from None
+        _deliver(folder, target, changed)
+
+
+def _same_content(new: Path, old: Path) -> bool:
+    return old.is_file() and filecmp.cmp(new, old, shallow=False)
+
+
+def _deliver(source: Path, target: Path, names: list[str]) -> None:
+    """Move the files and list them. The user named only the folder, so no link is followed."""
+    ours = own_files(target)
+    try:
+        for name in names:
+            if (target / name).is_symlink():
+                (target / name).unlink()
+            with atomic(target / name) as temporary:
+                shutil.move(source / name, temporary)
+            ours.add(name)
+    finally:
+        _write_list(target, ours)

@@ -54,7 +54,7 @@ def _folder_and_options(words: list[str]) -> tuple[str, list[str]]:
 
 def _lab_start(folder: Path, options: str) -> list[str]:
     """Open the first lesson. In a clone, serve the folder above, which has the pages it cites."""
-    from topklib.course._notebooks import paths
+    from topklib.course.notebooks import paths
 
     is_clone = (folder.parent / "docs" / "proofs.md").exists() and not (folder / "docs").exists()
     root = folder.parent if is_clone else folder

@@ -87,7 +87,7 @@ def _fit_classifier(
     model: nn.Module, x: Tensor, y: Tensor, loss: Loss, recipe: _loop.Recipe, progress: bool
 ) -> None:
     def batch_loss(rows: Tensor) -> Tensor:
-        return loss._plain(check.as_floats(model(x[rows]), "scores"), y[rows]).mean()
+        return loss.per_row(check.as_floats(model(x[rows]), "scores"), y[rows]).mean()
 
     _loop.fit(model, batch_loss, len(x), recipe, progress=progress)
 
@@ -248,7 +248,7 @@ def linear_blocks(
 
         def batch_loss(rows: Tensor) -> Tensor:
             scores = stacked((x[rows] - mean) / scale).view(-1, n)
-            each = chosen._plain(scores, y[rows].repeat_interleave(models))
+            each = chosen.per_row(scores, y[rows].repeat_interleave(models))
             return (each.view(-1, models) * seen[rows]).mean(0).sum()
 
         _loop.fit(stacked, batch_loss, len(x), recipe, progress=progress)

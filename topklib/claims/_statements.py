@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from topklib.losses import Loss
-from topklib.theory._records import record
+from topklib.theory.records import record
 
 _T, _K, _N, _M, _KAPPA, _ALPHA, _R = sympy.symbols("t k n m kappa alpha r", positive=True)
 _LONG = 25

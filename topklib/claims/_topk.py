@@ -9,14 +9,14 @@ import torch
 
 from topklib.claims import _statements
 from topklib.claims._claim import Claim, Finding, guard_below, guard_equal, verdict
+from topklib.costs import cardinality_costs
 from topklib.losses import LOSSES, Loss, get_loss, surrogate_loss
 from topklib.metrics import label_ranks
-from topklib.sets.costs import cardinality_costs
-from topklib.theory import _optima, regret
+from topklib.theory import optima, regret
 from topklib.theory.bounds import psi, selector_psi, selector_regret_bound
-from topklib.theory.calibration import calibration_curve
-from topklib.theory.search import find_counterexample
-from topklib.theory.synthetic import expected_costs
+from topklib.theory.classes.synthetic import expected_costs
+from topklib.theory.search.calibration import calibration_curve
+from topklib.theory.search.conjectures import find_counterexample
 
 _SIZES = ((1, 2), (1, 4), (2, 3), (2, 5), (3, 4))
 
@@ -85,7 +85,7 @@ def _hard_selector_cases(loss: Loss, m: int) -> tuple[np.ndarray, np.ndarray]:
     level = (costs.min(1) + costs[:, -1]) / 2
     blurred[:, -1] = level
     blurred = np.maximum(blurred, level[:, None])
-    return costs, _optima.best_scores(loss, loss._cost_weights(blurred))
+    return costs, optima.best_scores(loss, loss.cost_weights(blurred))
 
 
 def _family(constrained: bool) -> list[Loss]:

@@ -16,7 +16,7 @@ from latex2mathml.converter import convert
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
-from topklib.course import _notebooks
+from topklib.course import notebooks
 
 STATIC = Path(__file__).with_name("static")
 
@@ -74,7 +74,7 @@ def printable(notebook: NotebookNode) -> NotebookNode:
     """A copy without widgets and empty cells, in which formulas among the outputs are Markdown."""
     result = copy.deepcopy(notebook)
     result.cells = [cell for cell in result.cells if cell.source.strip()]
-    _notebooks.tidy(result)
+    notebooks.tidy(result)
     for output in (output for cell in result.cells for output in cell.get("outputs", ())):
         if "text/latex" in output.get("data", {}):
             output.data.setdefault("text/markdown", output.data.pop("text/latex"))
@@ -123,7 +123,7 @@ class Links:
             return link
         file = (folder / unquote(parts.path)).resolve()
         if not file.exists() and file.parent.name == "docs":
-            file = _notebooks.shipped("docs") / file.name
+            file = notebooks.shipped("docs") / file.name
         if file.suffix == ".ipynb":  # another notebook would be published with its solutions
             name = next((n for p, n in self.names.items() if p.name == file.name), None)
         else:

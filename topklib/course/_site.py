@@ -15,10 +15,11 @@ from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
 from topklib import _files
-from topklib.course import _notebooks, _pages
-from topklib.course._notebooks import NotebookError
+from topklib.course import _pages
+from topklib.course import notebooks as _notebooks
 from topklib.course._pages import Links
 from topklib.course._parallel import run_all
+from topklib.course.notebooks import NotebookError
 from topklib.ui.frames import MIME
 
 _ASK_FOR_FRAMES = "__import__('topklib.ui.frames').ui.frames.wanted = True"

@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib.course import _notebooks, _pages, _site
+from topklib.course import _pages, _site, notebooks
 from topklib.course._pages import Links
 
 _ONLINE = "https://unpkg.com/reveal.js@5.2.1"
@@ -41,7 +41,7 @@ def _for_slides(notebook: NotebookNode) -> NotebookNode:
     for cell in result.cells:
         if not typed and cell.cell_type == "markdown" and cell.source.startswith("#"):
             cell.metadata.slideshow = {"slide_type": "slide"}
-        if _notebooks.tagged(cell, "no-code-on-slides"):
+        if notebooks.tagged(cell, "no-code-on-slides"):
             cell.metadata.transient = {"remove_source": True}
     return result
 
@@ -63,7 +63,7 @@ def write(sources: dict[Path, NotebookNode], links: Links, reveal: PathLike | No
         name = links.names[path.resolve()]
         titles[name] = _pages.lesson_title(notebook, path.stem)
         with _files.naming(path.name):
-            deck = _notebooks.html(_for_slides(notebook), titles[name], _Exporter, **options)
+            deck = notebooks.html(_for_slides(notebook), titles[name], _Exporter, **options)
         _files.write_text(links.out / name, str(links.finished(deck, path)))
     items = "".join(f"<li>{_site.link(*each)}</li>" for each in titles.items())
     _site.write_pages(links, titles, {"index.html": f"<h1>Slides</h1><ul>{items}</ul>"})

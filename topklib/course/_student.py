@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from nbformat import NotebookNode
 
-from topklib.course import _notebooks
+from topklib.course import notebooks
 
 _REGION = r"(?ms)^([ \t]*)#* ?BEGIN {0}\b.*?^[ \t]*#* ?END {0}\b[^\n]*$"
 _COLLAPSED = re.compile(
@@ -21,7 +21,7 @@ def _cleared(cell: NotebookNode) -> str:
     stub = _STUBS[cell.cell_type]
     filler = "\n\\1..." * (cell.cell_type == "code")  # so that a function's body is not empty
     source = re.sub(_REGION.format("SOLUTION"), rf"\1{stub}{filler}", cell.source)
-    is_answer = cell.metadata.get("nbgrader", {}).get("solution") or _notebooks.tagged(
+    is_answer = cell.metadata.get("nbgrader", {}).get("solution") or notebooks.tagged(
         cell, "answer"
     )
     if is_answer and stub not in source:
@@ -37,7 +37,7 @@ def without_solutions(notebook: NotebookNode) -> NotebookNode:
     result, spoilt = copy.deepcopy(notebook), False
     cells, result.cells = result.cells, []
     for cell in cells:
-        source = "" if _notebooks.tagged(cell, "solution") else _cleared(cell)
+        source = "" if notebooks.tagged(cell, "solution") else _cleared(cell)
         changed = source != cell.source
         if cell.cell_type == "code" and (spoilt := spoilt or changed):
             cell.outputs, cell.execution_count = [], None

@@ -7,7 +7,8 @@ from nbformat import NotebookNode
 
 from topklib import _files, _writing
 from topklib._files import PathLike
-from topklib.course import _notebooks, _site, _slides, _student
+from topklib.course import _site, _slides, _student
+from topklib.course import notebooks as _notebooks
 from topklib.course._pages import Links
 
 __all__ = ["copy_notebooks", "export"]

@@ -16,16 +16,16 @@ from typing import Any
 from topklib import _checks as check
 from topklib import _files, _loop, _writing
 from topklib._files import PathLike
-from topklib.course import _notebooks
-from topklib.course._notebooks import NotebookError
+from topklib.costs import sorted_ks
+from topklib.course import notebooks as _notebooks
 from topklib.course._parallel import run_all
 from topklib.course.exports import copy_notebooks, export
+from topklib.course.notebooks import NotebookError
 from topklib.course.settings import _CONVERTERS, Settings, _own
 from topklib.data import Dataset
-from topklib.data._split import with_test_file
 from topklib.data.datasets import source_checksum, source_path
+from topklib.data.splits import with_test_file
 from topklib.experiments import BASES
-from topklib.sets.costs import sorted_ks
 
 __all__ = ["NotebookError", "copy_notebooks", "export", "refresh", "reproduce"]
 
@@ -118,8 +118,8 @@ def _keep(error: NotebookError, out: Path, scratch: Path) -> str:
     """Put the notebook that failed into `out`/failed, and say so."""
     name = Path("failed", error._name)
     try:
-        _notebooks.write(error._notebook, scratch / name)
-        _writing.deliver(scratch / name, out, name)
+        with _writing.output_folder(out) as folder:
+            _notebooks.write(error._notebook, folder / name)
     except OSError as cause:
         return f"It could not be kept: {cause.strerror or cause}."
     return f"It is kept as {out / name}."
@@ -216,8 +216,8 @@ def reproduce(
     if any("checkpoints" in each for each in declared.values()):
         shutil.rmtree(scratch.parent / _CHECKPOINTS, ignore_errors=True)
     for path in sources:
-        if _writing.is_ours(earlier := scratch.parent / "failed" / path.name):
-            earlier.unlink()
+        if f"failed/{path.name}" in _writing.own_files(scratch.parent):
+            (scratch.parent / "failed" / path.name).unlink()
     print(*verdicts, sep="", end="")
 
 
@@ -229,10 +229,10 @@ def refresh(folder: PathLike = "notebooks", *, only: Sequence[str] = ()) -> None
     saved = []
 
     def run(path: Path, **options: Any) -> None:
-        before, notebook = _writing.checksum(path), _notebooks.read(path)
+        before, notebook = _files.checksum(path), _notebooks.read(path)
         done = _notebooks.run(notebook, path.name, {}, 3600, folder=path.parent, **options)
         _notebooks.take_outputs(notebook, done)
-        if _writing.checksum(path) == before:
+        if _files.checksum(path) == before:
             _notebooks.write(notebook, path)
             sys.stderr.write(f"{path.name}\n")
         else:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from topklib import _files
-from topklib.data import _cells, _content, _evidence, _split
+from topklib.data import _cells, _content, _evidence, splits
 from topklib.data._names import key, listed, plain
 from topklib.data._request import find_column
 
@@ -141,7 +141,7 @@ def read(
     with _files.naming(files[0]):
         first = len(tables[0].cells.frame)
         train, test = (
-            np.split(np.arange(len(y)), [first]) if files[1:] else _split.split_rows(first)
+            np.split(np.arange(len(y)), [first]) if files[1:] else splits.split_rows(first)
         )
     x = []
     for column in (_column(tables, name) for name in tables[0].columns):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from topklib import _files
 from topklib._checks import Array
-from topklib.data import _arff, _content, _split, _svmlight
+from topklib.data import _arff, _content, _svmlight, splits
 
 
 def read(name: str, files: list[Path], encoding: str | None) -> dict[str, Array]:
@@ -22,7 +22,7 @@ def read(name: str, files: list[Path], encoding: str | None) -> dict[str, Array]
         xs, ys, classes = _svmlight.read(texts)
     if len(files) == 1:
         with _files.naming(path):
-            parts = _split.split_rows(xs[0].shape[0])
+            parts = splits.split_rows(xs[0].shape[0])
         xs, ys = [xs[0][rows] for rows in parts], [ys[0][rows] for rows in parts]
     arrays = {"x_train": xs[0], "y_train": ys[0], "x_test": xs[1], "y_test": ys[1]}
     return arrays | {"classes": classes}

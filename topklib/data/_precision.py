@@ -5,7 +5,7 @@ import scipy.sparse
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.multilabel._labels import sparse_matrix
+from topklib._sparse import sparse_matrix
 
 _ROWS = 1000
 """The number of evenly spaced rows in which close values are looked for."""

@@ -11,8 +11,8 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib.data import _banking77, _features, _multilabel_files, _precision, _split
-from topklib.multilabel._labels import label_matrix
+from topklib._sparse import label_matrix
+from topklib.data import _banking77, _features, _multilabel_files, _precision, splits
 
 __all__ = ["Dataset", "load_dataset"]
 
@@ -97,7 +97,7 @@ def load_dataset(
         with _files.naming(source):
             arrays = _from_npz(path)
     else:
-        name, files = _split.name_and_files(path, test)
+        name, files = splits.name_and_files(path, test)
         if _features.is_table(path, label_column):
             arrays = _features.read(files, label_column, encoding)
         else:

@@ -264,7 +264,7 @@ def extract_features(
                 arrays[f"x_{split}"][start : start + len(some)] = x
             labels = images.labels if source == "svhn" else images.targets
             arrays[f"y_{split}"] = np.asarray(labels)[rows]
-    with _files.replacing(out) as temporary:
+    with _files.atomic(out) as temporary:
         _files.write_npz(temporary, arrays)
     arrays.clear()
     shutil.rmtree(shards)

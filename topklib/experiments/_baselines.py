@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from topklib.sets import Threshold, fixed_k_size
-from topklib.sets._nested import Rows
+from topklib.sets.nested import Rows
 
 _RESAMPLES = 400
 

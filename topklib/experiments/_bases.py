@@ -14,7 +14,7 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.data import Dataset
-from topklib.sets._nested import FLOOR, prefix_mask
+from topklib.sets.nested import FLOOR, prefix_mask
 from topklib.training import BaseScores, linear_blocks, predict_scores, train
 
 BASES = ("linear", "mlp")

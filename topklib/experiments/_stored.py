@@ -9,9 +9,9 @@ import numpy as np
 from topklib import _files
 from topklib._files import PathLike
 from topklib.data import Dataset, load_scores
-from topklib.data._split import split_rows
+from topklib.data.splits import split_rows
 from topklib.experiments._bases import log_of
-from topklib.sets._screening import sum_to_one
+from topklib.sets.screening import sum_to_one
 from topklib.training import BaseScores
 
 

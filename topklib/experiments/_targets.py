@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from topklib.sets import plug_in_k
-from topklib.sets._estimates import likeliest_temperature
-from topklib.sets._nested import Rows
+from topklib.sets.estimates import likeliest_temperature
+from topklib.sets.nested import Rows
 
 _PREFERRED = (0.98, 0.95, 0.99, 0.9, 0.995, 0.8, 0.999)
 _MOST_ROWS = 50_000

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from topklib import _checks as check
 from topklib._files import PathLike
+from topklib.costs import sorted_ks
 from topklib.data import Dataset
 from topklib.experiments import _bases, _checkpoints, _stored, _targets, _trials
 from topklib.experiments._labels import label
@@ -19,8 +20,7 @@ from topklib.experiments.verdicts import against_the_paper
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import topk_accuracy
 from topklib.sets import cardinality_costs
-from topklib.sets._nested import Rows
-from topklib.sets.costs import sorted_ks
+from topklib.sets.nested import Rows
 from topklib.training import BaseScores
 
 __all__ = ["RECIPES", "Experiment", "against_the_paper"]

@@ -17,15 +17,15 @@ import torch
 from tqdm.auto import tqdm
 
 from topklib import _checks as check
-from topklib import _files, _loop, _writing
+from topklib import _files, _loop
 from topklib._files import PathLike
+from topklib.costs import sorted_ks
 from topklib.data import load_dataset
 from topklib.data.datasets import portable_source, source_checksum
 from topklib.experiments import _trials
 from topklib.experiments._pool import workers as _workers
 from topklib.experiments.cardinality import RECIPES, Experiment
 from topklib.losses import CATALOGUE
-from topklib.sets.costs import sorted_ks
 
 __all__ = ["read_sweep", "sweep"]
 
@@ -175,10 +175,9 @@ def sweep(
     if not plan:
         raise ValueError("the sweep is empty: every list needs at least one value")
     folder.mkdir(parents=True, exist_ok=True)
-    _writing.tidy(folder)
     trials = _train(plan, folder, device, progress, jobs, scheduler)
     table = pd.DataFrame([trials[name]["line"] for name in plan])
-    with _files.replacing(folder.with_name("sweep.csv")) as temporary:
+    with _files.atomic(folder.with_name("sweep.csv")) as temporary:
         _files.write_csv(temporary, table)
     stale = {n: f"made with {why}" for n in plan if (why := _trials.why_stale(trials[n]))}
     consequence = f"They are in the table. To train them again, delete their files in {folder}."

@@ -42,7 +42,7 @@ def surrogate_loss(
     """
     chosen = get_loss(loss, **params)
     s, y = check.scores_and_labels(scores, labels, classes, validate)
-    return check.reduced(chosen._plain(s, y, checked=validate), reduction)
+    return check.reduced(chosen.per_row(s, y, checked=validate), reduction)
 
 
 def _cost_matrix(costs: Array, s: Tensor) -> Tensor:
@@ -84,16 +84,16 @@ def cost_sensitive_loss(
     >>> round(float(cost_sensitive_loss([[0.0, 0.0]], [[1.0, 0.5]])), 4)  # 0.5 log 2
     0.3466
     """
-    chosen = get_loss(loss, **params)._at(1)
+    chosen = get_loss(loss, **params).at(1)
     check.same_rows(selector_scores, "selector_scores", costs, "costs")
     s = check.score_matrix(selector_scores, "selector_scores", columns=1)
     c = _cost_matrix(costs, s)
     if validate:
         check.require_finite(c, "costs")
-        chosen._check(s, "selector_scores")
+        chosen.check_scores(s, "selector_scores")
     if validate and not shift and (row := check.first((c < 0) | (c > 1))) is not None:
         raise ValueError(
             f"costs must lie in [0, 1], but row {row} does not: divide all rows by one constant, "
             "as cardinality_costs does, or pass shift=True"
         )
-    return check.reduced(chosen._weighted(s, chosen._cost_weights(c, shift)), reduction)
+    return check.reduced(chosen.weighted(s, chosen.cost_weights(c, shift)), reduction)

@@ -38,7 +38,7 @@ class Loss:
     Get one from `CATALOGUE`, `get_loss` or `custom_loss`. With scores h and the true label y:
 
     ============= =============================== ===================================
-    `family`      The loss                        `_term` is a stable function of
+    `family`      The loss                        `term` is a stable function of
     ============= =============================== ===================================
     "comp_sum"    Φ(Σ_{j ≠ y} exp(h_j − h_y))     −log softmax(h)_y
     "constrained" Σ_{j ≠ y} Φ(−h_j), for Σ h = 0  one centred score
@@ -52,9 +52,9 @@ class Loss:
     name: str
     title: str
     family: str
-    _phi: sympy.Expr | None = field(repr=False)
-    _term: Callable[..., Tensor] = field(repr=False)
-    _params: tuple[Parameter, ...] = field(default=(), repr=False)
+    expression: sympy.Expr | None = field(repr=False)
+    term: Callable[..., Tensor] = field(repr=False)
+    parameters: tuple[Parameter, ...] = field(default=(), repr=False)
     formula: str = field(default="", repr=False)
     source: str = field(default="", repr=False)
     convex: bool | None = field(default=None, repr=False)
@@ -64,7 +64,7 @@ class Loss:
     @property
     def params(self) -> dict[str, float]:
         """The values of its parameters, such as α or ρ."""
-        return {each.name: each.value for each in self._params}
+        return {each.name: each.value for each in self.parameters}
 
     @property
     def constrained(self) -> bool:
@@ -73,67 +73,67 @@ class Loss:
 
     def phi(self, u: Any, **params: Any) -> sympy.Expr:
         """Φ(u) in sympy. `params` may replace its parameters, also by symbols."""
-        if self._phi is None:
+        if self.expression is None:
             raise ValueError(f"the {self.title} loss is no function Φ of one number")
         values = {
             each.symbol: params.get(each.name, sympy.Rational(str(each.value)))
-            for each in self._params
+            for each in self.parameters
         }
-        return self._phi.subs({**values, U: u}, simultaneous=True)
+        return self.expression.subs({**values, U: u}, simultaneous=True)
 
-    def _at(self, k: int) -> "Loss":
+    def at(self, k: int) -> "Loss":
         """The loss for top-k, unless it has a k already."""
         return replace(self, k=int(k)) if self.uses_k and self.k is None else self
 
-    def _check(self, s: Tensor, name: str = "scores") -> None:
+    def check_scores(self, s: Tensor, name: str = "scores") -> None:
         if self.constrained:
             check.require_finite(s, name, f", which the {self.title} loss cannot centre")
         else:
             check.require_logits(s, name)
 
-    def _plain(self, s: Tensor, y: Tensor, checked: bool = False) -> Tensor:
+    def per_row(self, s: Tensor, y: Tensor, checked: bool = False) -> Tensor:
         """The loss of each row."""
-        if self._phi is None:
+        if self.expression is None:
             return self._general(s, y, checked)
         if self.constrained:
             if checked:
-                self._check(s)
-            return sum_over_wrong_labels(partial(self._term, **self.params), s, y)
+                self.check_scores(s)
+            return sum_over_wrong_labels(partial(self.term, **self.params), s, y)
         surprise = F.cross_entropy(s, y, reduction="none", ignore_index=-(2**62))
         # A row without a softmax shows as NaN, which spares good scores a second reading.
         if checked and check.first(~surprise.isfinite()) is not None:
-            self._check(s)
-        return self._term(surprise, **self.params)
+            self.check_scores(s)
+        return self.term(surprise, **self.params)
 
     def _general(self, s: Tensor, y: Tensor, checked: bool) -> Tensor:
         k = self.k or 2
         if self.uses_k and self.source and k >= s.shape[1]:
             raise ValueError(f"the {self.title} loss needs k < n = {s.shape[1]}, not k = {k}")
         if checked:
-            self._check(s)
-        values = self._term(s, y, k, **self.params)
+            self.check_scores(s)
+        values = self.term(s, y, k, **self.params)
         if checked and (row := check.first(values.isnan())) is not None:
             raise ValueError(f"the {self.title} loss returned NaN in row {row}")
         return values
 
-    def _weighted(self, s: Tensor, weights: Tensor) -> Tensor:
+    def weighted(self, s: Tensor, weights: Tensor) -> Tensor:
         """Σ_j w_j Φ_j over the last axis. An option of weight 0 adds 0, even where Φ_j is inf."""
-        if self._phi is None:  # Φ_j is the loss of the label j
+        if self.expression is None:  # Φ_j is the loss of the label j
             if s.shape[-1] == 1:  # a selector with nothing to choose
                 return 0 * (s * weights).sum(-1)
             s, weights = torch.broadcast_tensors(s, weights)
             w = weights.reshape(-1, s.shape[-1])
             rows, labels = w.nonzero().unbind(1)
-            terms = w[rows, labels] * self._plain(s.reshape(w.shape)[rows], labels)
+            terms = w[rows, labels] * self.per_row(s.reshape(w.shape)[rows], labels)
             return terms.new_zeros(len(w)).index_add(0, rows, terms).view(s.shape[:-1])
         x = s - s.mean(-1, keepdim=True) if self.constrained else -s.log_softmax(-1)
-        return (weights * self._term(torch.where(weights == 0, 0, x), **self.params)).sum(-1)
+        return (weights * self.term(torch.where(weights == 0, 0, x), **self.params)).sum(-1)
 
-    def _mixture(self, s: Tensor, mass: Tensor) -> Tensor:
+    def mixture(self, s: Tensor, mass: Tensor) -> Tensor:
         """Σ_y mass_y loss(s, y)."""
-        return self._weighted(s, mass.sum(-1, keepdim=True) - mass if self.constrained else mass)
+        return self.weighted(s, mass.sum(-1, keepdim=True) - mass if self.constrained else mass)
 
-    def _cost_weights(self, costs: Any, shift: bool = False) -> Any:
+    def cost_weights(self, costs: Any, shift: bool = False) -> Any:
         """The weights of the cost-sensitive form. Only `shift` needs the costs to be a tensor."""
         if self.constrained:
             return costs - costs.amin(-1, keepdim=True) if shift else costs

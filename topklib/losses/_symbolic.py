@@ -163,7 +163,7 @@ def custom_loss(phi: sympy.Expr, family: str, name: str = "custom", **params: fl
     phi = phi.xreplace(renamed)
     loss = Loss(name, name, family, phi, _Term(phi, family == "constrained"), declared)
     grid = torch.linspace(-20 if loss.constrained else 0, 20, 4001, dtype=torch.float64)
-    terms = loss._term(grid, **loss.params)
+    terms = loss.term(grid, **loss.params)
     if terms.isnan().any() or terms.min() < -1e-12 * terms.nan_to_num(posinf=0).abs().median():
         raise ValueError("Φ must be defined and at least 0 on its whole domain")
     if (terms.diff() < -1e-12 * terms[1:].abs()).any() or terms[0] == terms[-1]:

@@ -32,7 +32,7 @@ def get_loss(loss: AnyLoss, **params: float) -> Loss:
         found = CATALOGUE[check.choice(loss, "loss", CATALOGUE)]
     if not params:
         return found
-    known, k = {each.name: each for each in found._params}, found.k
+    known, k = {each.name: each for each in found.parameters}, found.k
     for name, value in params.items():
         if name == "k":
             k = check.whole(value, "k", 1)
@@ -42,4 +42,4 @@ def get_loss(loss: AnyLoss, **params: float) -> Loss:
             known[name] = known[name]._replace(value=value)
         else:
             raise TypeError(f"the {found.title} loss has no parameter {name!r}")
-    return replace(found, _params=tuple(known.values()), k=k if found.uses_k else None)
+    return replace(found, parameters=tuple(known.values()), k=k if found.uses_k else None)

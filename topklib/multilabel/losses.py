@@ -9,8 +9,8 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._sparse import dense_rows, scores_and_relevant
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.multilabel._labels import dense_rows, scores_and_relevant
 
 __all__ = ["REDUCTIONS", "Reduction", "multilabel_loss"]
 
@@ -39,7 +39,7 @@ class Reduction:
     def _risk(self, s: Tensor, targets: Tensor, base: AnyLoss) -> Tensor:
         """The loss of each row. It is affine in `targets`, so their mean gives the risk."""
         if isinstance(base, Loss):
-            return base._mixture(s, targets)
+            return base.mixture(s, targets)
         if base == "square":
             return (targets * (1 - s) ** 2 + (1 - targets) * s**2).sum(-1)
         positive = targets * F.softplus(-torch.where(targets == 0, 0, s))
@@ -96,7 +96,7 @@ def multilabel_loss(
     loss = chosen._base(base)
     s, y = scores_and_relevant(scores, relevant, validate)
     if validate and isinstance(loss, Loss):
-        loss._check(s)
+        loss.check_scores(s)
     elif validate:
         masked = s.detach() if loss == "square" else s.detach().clamp(min=0)
         check.require_finite(masked, "scores")

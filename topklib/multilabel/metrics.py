@@ -8,8 +8,8 @@ from torch import Tensor
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib._sparse import dense_rows, scores_and_relevant
 from topklib.metrics import best_columns, score_chunks
-from topklib.multilabel._labels import dense_rows, scores_and_relevant
 
 __all__ = ["precision_at_k", "recall_at_k"]
 

@@ -9,11 +9,11 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._sparse import dense_rows, label_matrix
 from topklib.losses import AnyLoss, Loss
-from topklib.multilabel._labels import dense_rows, label_matrix
 from topklib.multilabel.losses import Reduction, _method
-from topklib.theory import _numbers as num
-from topklib.theory import _optima
+from topklib.theory import arithmetic as num
+from topklib.theory import optima
 from topklib.theory.bounds import checked_regrets, regret_bound, shaped_like
 from topklib.theory.regret import (
     as_vectors,
@@ -87,7 +87,7 @@ class LabelSetDistribution:
         chosen = _method(method)
         targets, loss = self._targets(chosen), chosen._base(base)
         if isinstance(loss, Loss):
-            return _optima.best_scores(loss, _optima.weights(loss, targets))
+            return optima.best_scores(loss, optima.weights(loss, targets))
         return targets if loss == "square" else scipy.special.logit(targets)
 
     def risk(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
@@ -102,7 +102,7 @@ class LabelSetDistribution:
         q, loss = self._targets(chosen), chosen._base(base)
         q, s = paired_rows(q, scores)
         if isinstance(loss, Loss):
-            return excess_risk(loss, partial(_optima.weights, loss), q, q, s)[()]
+            return excess_risk(loss, partial(optima.weights, loss), q, q, s)[()]
         if loss == "square":
             return ((s - q) ** 2).sum(-1)
         risk = self.risk(scores, method, base)

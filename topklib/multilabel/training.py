@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib._sparse import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.losses import AnyLoss, get_loss
-from topklib.multilabel._labels import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.multilabel.losses import Reduction, _method
 from topklib.training import model_inputs, placement_of, predict_scores, undo_standardising
 

@@ -17,13 +17,13 @@ import pandas as pd
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib.course import _notebooks
+from topklib.course import notebooks
 from topklib.course.settings import Settings
 from topklib.data import ScoreFile, load_scores
 from topklib.reports.findings import Findings, readable_table
 from topklib.reports.predictions import sets_table, spare_inputs
 from topklib.sets import Comparison, load
-from topklib.sets._base import need
+from topklib.sets.base import need
 
 __all__ = ["readable_table", "report", "save_comparison"]
 
@@ -71,7 +71,7 @@ def save_comparison(
     comparison: Comparison, data: ScoreFile, folder: PathLike, *, file: PathLike | None = None
 ) -> None:
     """Write recommended.npz, model.npz, sets.csv and summary.json, which names `file` as input."""
-    with _notebooks.staging(folder) as out:
+    with notebooks.staging(folder) as out:
         comparison.recommended.save(out / "recommended.npz")
         comparison.model.save(out / "model.npz")
         _files.write_csv(out / "sets.csv", _sets_of_both(comparison, data), "utf-8-sig")
@@ -110,14 +110,12 @@ def report(file: PathLike, out: PathLike = "report", **parameters: Any) -> dict[
     reading = {name: given[name] for name in _READING if given.get(name)}
     load_scores(file, probabilities=given.get("probabilities", False), **reading)  # to fail early
     spare_inputs((folder / name for name in _FILES), [file, *map(given.get, _SIDE_FILES)])
-    notebook = _notebooks.read(
-        next(p for p in _notebooks.paths() if p.stem.endswith("your_scores"))
-    )
-    notebook.cells = [cell for cell in notebook.cells if not _notebooks.tagged(cell, "course")]
-    with _notebooks.staging(folder) as scratch:
+    notebook = notebooks.read(next(p for p in notebooks.paths() if p.stem.endswith("your_scores")))
+    notebook.cells = [cell for cell in notebook.cells if not notebooks.tagged(cell, "course")]
+    with notebooks.staging(folder) as scratch:
         path = scratch / "report.ipynb"
-        done = _notebooks.execute(notebook, path, given | {"report": str(scratch)}, 6 * 3600)
-        _notebooks.forget_scratch(done, "report")
+        done = notebooks.execute(notebook, path, given | {"report": str(scratch)}, 6 * 3600)
+        notebooks.forget_scratch(done, "report")
         for cell in done.cells:
             if cell.cell_type == "code":  # Python's warnings repeat those of the headline
                 cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
@@ -128,8 +126,8 @@ def report(file: PathLike, out: PathLike = "report", **parameters: Any) -> dict[
         done.cells.append(nbformat.v4.new_markdown_cell(_USAGE + textwrap.indent(line, "    ")))
         summary = json.loads((scratch / "summary.json").read_text()) | {"predict": line}
         _write_summary(scratch, summary)
-        _notebooks.write(done, path)
-        body = _notebooks.html(
+        notebooks.write(done, path)
+        body = notebooks.html(
             done, "report", template_name="basic", exclude_input=True, exclude_output_prompt=True
         )
         title = escape(f"topklib report: {summary['file']}")

@@ -14,7 +14,7 @@ from topklib import _files
 from topklib._files import PathLike
 from topklib.data import ScoreFile, load_scores
 from topklib.sets import load
-from topklib.sets._base import SetPredictor
+from topklib.sets.base import SetPredictor
 
 __all__ = ["predict"]
 
@@ -97,7 +97,7 @@ def predict(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The rows look like probabilities")  # among the notes
         table = sets_table(fitted, data)
-    with _files.replacing(out) as temporary:
+    with _files.atomic(out) as temporary:
         _files.write_csv(temporary, table, "utf-8-sig")
     return {
         "rows": len(table),

@@ -1,10 +1,10 @@
 """Prediction sets: the paper's selector, `AdaptiveTopK`, baselines and their evaluation."""
 
+from topklib.costs import cardinality_costs, doubling_ks, plug_in_k
 from topklib.sets.adaptive import AdaptiveTopK
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.comparison import Comparison, compare_sets
 from topklib.sets.conformal import conformal_threshold
-from topklib.sets.costs import cardinality_costs, doubling_ks, plug_in_k
 from topklib.sets.evaluation import SetEvaluation, evaluate_sets, fixed_k_size
 from topklib.sets.grid import selector_grid
 from topklib.sets.selector import CardinalitySelector

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from topklib.sets._base import SetPredictor
-from topklib.sets._nested import NUDGE, SLACK, Rows
 from topklib.sets._traces import OURS, OWN, REFERENCE, ratio
+from topklib.sets.base import SetPredictor
 from topklib.sets.baselines import FixedTopK
 from topklib.sets.evaluation import SetEvaluation
+from topklib.sets.nested import NUDGE, SLACK, Rows
 
 _WORTH_IT = 0.98
 """A less simple method must need less than this share of the labels."""

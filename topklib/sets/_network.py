@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from topklib import _checks as check
 from topklib import _loop
+from topklib.costs import SizeCost, costs_at_ranks, size_prices
 from topklib.losses import Loss
-from topklib.sets._nested import Rows
-from topklib.sets.costs import SizeCost, _costs, size_prices
+from topklib.sets.nested import Rows
 
 STEPS = 4000
 _PATIENCE = 300
@@ -37,11 +37,15 @@ class Objective:
         ranks = torch.arange(1, n + 1)
         costs = (
             torch.stack(
-                [_costs(ranks, ks, size_prices(ks, lam, self.size_cost)) for lam in self.lams], 1
+                [
+                    costs_at_ranks(ranks, ks, size_prices(ks, lam, self.size_cost))
+                    for lam in self.lams
+                ],
+                1,
             )
             for ks in self.choices
         )
-        return [self.loss._cost_weights(c, self.shift).float() for c in costs]
+        return [self.loss.cost_weights(c, self.shift).float() for c in costs]
 
     def heads(self, outputs: Tensor) -> list[Tensor]:
         """For each K, its part of the network's outputs as (rows, λ, k)."""
@@ -134,7 +138,7 @@ def fit(
         outputs = network((x[batch] - mean) / scale)  # not beforehand, which would copy them all
         outputs = outputs if start is None else outputs + start[batch]
         place, heads = places[batch], objective.heads(outputs)
-        each = [objective.loss._weighted(r, table[place]) for r, table in zip(heads, tables)]
+        each = [objective.loss.weighted(r, table[place]) for r, table in zip(heads, tables)]
         return torch.cat(each, 1).sum() / len(batch)
 
     # Weights are averaged: the 1 − c of neighbouring k differ by less than Adam's own noise.

@@ -8,7 +8,7 @@ import torch
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.sets._nested import Rows, row_hashes
+from topklib.sets.nested import Rows, row_hashes
 
 _QUERIES = 200
 

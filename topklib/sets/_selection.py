@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from topklib.costs import expected_worth, size_prices
 from topklib.metrics import last_argmax
 from topklib.sets import _network
-from topklib.sets._estimates import likeliest_temperature, tempered
-from topklib.sets._nested import Rows
 from topklib.sets._network import Objective
-from topklib.sets.costs import _worth, size_prices
+from topklib.sets.estimates import likeliest_temperature, tempered
 from topklib.sets.evaluation import _standard_error
+from topklib.sets.nested import Rows
 
 Weights = dict[str, np.ndarray]
 
@@ -69,7 +69,7 @@ def _plug_in_outputs(rule: Weights, rows: Rows) -> Tensor:
     """log E[1 − c], which minimises the logistic surrogate if the tempered scores are true."""
     logs = tempered(torch.from_numpy(_network.leading(rows)), float(rule["temperature"]))
     sizes = rule["sizes"].clip(max=logs.shape[1])
-    return _worth(logs.exp().cumsum(1), sizes, -torch.tensor(rule["savings"])).log()
+    return expected_worth(logs.exp().cumsum(1), sizes, -torch.tensor(rule["savings"])).log()
 
 
 def _trust(weights: Weights, objective: Objective, held: Rows) -> np.ndarray:

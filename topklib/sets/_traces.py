@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from topklib._checks import Array
-from topklib.sets._base import SetPredictor
-from topklib.sets._nested import SLACK, Rows
+from topklib.sets.base import SetPredictor
+from topklib.sets.nested import SLACK, Rows
 
 OURS, REFERENCE, OWN = "AdaptiveTopK", "threshold", "second model's own threshold"
 

@@ -13,10 +13,11 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.metrics import rank_order
-from topklib.sets import _estimates, _second_model
-from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import SLACK, Rows, break_ties
+from topklib.sets import _second_model
+from topklib.sets import estimates as _estimates
+from topklib.sets.base import SetPredictor, need
 from topklib.sets.conformal import _rows_needed
+from topklib.sets.nested import SLACK, Rows, break_ties
 
 __all__ = ["AdaptiveTopK"]
 

@@ -11,10 +11,10 @@ import torch
 
 from topklib import _checks as check
 from topklib.metrics import last_argmax
-from topklib.sets._base import SetPredictor, need
-from topklib.sets._estimates import likeliest_temperature
-from topklib.sets._nested import FLOOR, NUDGE, SLACK, Rows, break_ties
+from topklib.sets.base import SetPredictor, need
 from topklib.sets.conformal import _rows_needed, conformal_threshold
+from topklib.sets.estimates import likeliest_temperature
+from topklib.sets.nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 
 __all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
 

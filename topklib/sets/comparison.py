@@ -10,14 +10,14 @@ from sklearn.base import clone
 
 from topklib import _loop
 from topklib._checks import Array
-from topklib.sets import _advice, _screening, _traces
-from topklib.sets._base import SetPredictor, need
-from topklib.sets._names import Names
-from topklib.sets._nested import Rows, prefix_mask
+from topklib.sets import _advice, _traces, screening
 from topklib.sets._traces import OURS, OWN, REFERENCE
 from topklib.sets.adaptive import AdaptiveTopK
+from topklib.sets.base import SetPredictor, need
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.evaluation import SetEvaluation, evaluate_sets
+from topklib.sets.names import Names
+from topklib.sets.nested import Rows, prefix_mask
 from topklib.sets.selector import CardinalitySelector
 
 __all__ = ["Comparison", "compare_sets"]
@@ -89,9 +89,9 @@ def compare_sets(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         rows = Rows.checked(scores, probabilities, features, labels, classes)
-        rows = _screening.screened(rows, groups)
+        rows = screening.screened(rows, groups)
         others, chosen = rows.split(test_rows, 0.3, seed)
-        remarks = _screening.shared_groups(rows, others, chosen, given=groups is not None)
+        remarks = screening.shared_groups(rows, others, chosen, given=groups is not None)
         of_input = len(caught)
         fit, test = rows.take(others), rows.take(chosen)
         names = Names.of(scores, labels, features, classes)

@@ -7,12 +7,12 @@ import numpy as np
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib.costs import SizeCost, sorted_ks
 from topklib.losses import AnyLoss, get_loss
 from topklib.metrics import last_argmax
-from topklib.sets import _network, _screening, _selection
-from topklib.sets._names import Names, require_columns
-from topklib.sets._nested import Rows
-from topklib.sets.costs import SizeCost, sorted_ks
+from topklib.sets import _network, _selection, screening
+from topklib.sets.names import Names, require_columns
+from topklib.sets.nested import Rows
 
 __all__ = ["selector_grid"]
 
@@ -54,10 +54,10 @@ def selector_grid(
     names = Names.of(scores, labels, features, classes)
     require_columns(test_scores, "test_scores", names.score_columns, names.classes)
     require_columns(test_features, "test_features", names.feature_columns)
-    rows = _screening.screened(rows, groups, thorough=False)
+    rows = screening.screened(rows, groups, thorough=False)
     sizes = sorted_ks(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
-    objective = _network.Objective(choices, lams, size_cost, get_loss(loss)._at(1))
+    objective = _network.Objective(choices, lams, size_cost, get_loss(loss).at(1))
     weights = _selection.fit(
         rows,
         objective,

@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from topklib import _checks as check
+from topklib.costs import SizeCost, size_prices, sorted_ks
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
 from topklib.metrics import last_argmax
 from topklib.sets import _network, _selection
-from topklib.sets._base import SetPredictor, need
-from topklib.sets._nested import Rows, break_ties, entry_rates
+from topklib.sets.base import SetPredictor, need
 from topklib.sets.conformal import _rows_needed
-from topklib.sets.costs import SizeCost, size_prices, sorted_ks
+from topklib.sets.nested import Rows, break_ties, entry_rates
 
 __all__ = ["CardinalitySelector"]
 
@@ -112,7 +112,7 @@ class CardinalitySelector(SetPredictor):
             )
 
     def _train(self, rows: Rows) -> None:
-        loss = get_loss(self.loss)._at(1)
+        loss = get_loss(self.loss).at(1)
         self.weights_ = _selection.fit(
             rows,
             _network.Objective([self.ks_], [self.lam], self.size_cost, loss, self.shift),

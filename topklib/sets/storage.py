@@ -5,8 +5,8 @@ import numpy as np
 from topklib import _files
 from topklib._files import PathLike
 from topklib.sets import _format
-from topklib.sets._base import SetPredictor
 from topklib.sets.adaptive import AdaptiveTopK
+from topklib.sets.base import SetPredictor
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.selector import CardinalitySelector
 

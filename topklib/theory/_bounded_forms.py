@@ -11,7 +11,7 @@ import mpmath
 import numpy as np
 
 from topklib.theory import _closed_forms as complete
-from topklib.theory import _numbers as num
+from topklib.theory import arithmetic as num
 
 
 def _pick(values: np.ndarray, index: np.ndarray) -> np.ndarray:

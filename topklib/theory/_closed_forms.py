@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from topklib.theory import _numbers as num
+from topklib.theory import arithmetic as num
 
 
 def _positive(w: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from topklib.theory import _numbers as num
+from topklib.theory import arithmetic as num
 
 
 def exact(value: Any, like: Any) -> Any:

@@ -32,7 +32,7 @@ def _tabulate(loss: Loss) -> _Table:
     else:
         x = np.concatenate([np.geomspace(1e-14, 0.01, 60_000)[:-1], np.arange(1000, 100_001) / 1e5])
         argument = -np.log(x)
-    g = loss._term(torch.tensor(argument), **loss.params).numpy()
+    g = loss.term(torch.tensor(argument), **loss.params).numpy()
     x, g = x[np.abs(g) < 1e100], g[np.abs(g) < 1e100]
     raw = np.diff(g) / np.diff(x)
     slopes = scipy.optimize.isotonic_regression(raw, weights=np.diff(x)).x
@@ -60,12 +60,12 @@ def _equal_slopes(loss: Loss, w: np.ndarray) -> np.ndarray:
 
 def _descend(loss: Loss, w: torch.Tensor, start: torch.Tensor, steps: int) -> torch.Tensor:
     """Rprop has a step size for each entry, so the rows stay independent problems."""
-    scores, best, least = start.clone().requires_grad_(), start, loss._weighted(start, w)
+    scores, best, least = start.clone().requires_grad_(), start, loss.weighted(start, w)
     optimiser = torch.optim.Rprop([scores], lr=1e-3, step_sizes=(1e-14, 5))
     with torch.enable_grad():
         for _ in range(steps):
             optimiser.zero_grad()
-            risk = loss._weighted(scores, w)
+            risk = loss.weighted(scores, w)
             better = risk.detach() < least - 1e-16
             best = torch.where(better[:, None], scores.detach(), best)
             least = torch.where(better, risk.detach(), least)
@@ -83,7 +83,7 @@ def minimise(loss: Loss, weights: np.ndarray, rough: bool) -> np.ndarray:
         favourite = (w.argmin(1) if loss.constrained else w.argmax(1))[:, None]
         for lead in 2.0 ** np.arange(-2, 12):
             single = torch.zeros_like(w).scatter_(1, favourite, lead)
-            better = loss._weighted(single, w) < loss._weighted(best, w) - 1e-12
+            better = loss.weighted(single, w) < loss.weighted(best, w) - 1e-12
             best = torch.where(better[:, None], single, best)
     if not (rough and convex):
         best = _descend(loss, w, best, 30 if rough else 200)

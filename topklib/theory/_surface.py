@@ -89,7 +89,7 @@ class Surface:
         weights = p[rows, labels]
         with torch.enable_grad():
             s = torch.tensor(scores, requires_grad=True)
-            values = self.loss._plain(s[torch.from_numpy(rows)], torch.from_numpy(labels)).double()
+            values = self.loss.per_row(s[torch.from_numpy(rows)], torch.from_numpy(labels)).double()
             (gradient,) = torch.autograd.grad(values, s, torch.from_numpy(weights))
         return np.bincount(rows, weights * values.detach().numpy(), len(p)), gradient.numpy()
 
@@ -100,7 +100,7 @@ class Surface:
         for rows in check.row_chunks(len(flat), self.n**2):
             s = torch.tensor(flat[rows]).repeat_interleave(self.n, 0)
             with torch.no_grad():
-                parts.append(self.loss._plain(s, torch.arange(len(s)) % self.n).double())
+                parts.append(self.loss.per_row(s, torch.arange(len(s)) % self.n).double())
         return torch.cat(parts).nan_to_num(1e300, 1e300, 1e300).numpy().reshape(scores.shape)
 
     def risk(self, p: np.ndarray, scores: np.ndarray) -> np.ndarray:

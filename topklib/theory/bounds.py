@@ -18,8 +18,8 @@ from topklib import _checks as check
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import _formulas
-from topklib.theory import _numbers as num
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
+from topklib.theory.records import record
 from topklib.theory.regret import _score_bound
 
 __all__ = ["psi", "regret_bound", "selector_psi", "selector_regret_bound"]

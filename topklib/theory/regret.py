@@ -17,9 +17,9 @@ import numpy as np
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.theory import _numbers as num
-from topklib.theory import _optima
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
+from topklib.theory import optima
+from topklib.theory.records import record
 
 __all__ = [
     "best_cost_sensitive_risk",
@@ -182,7 +182,7 @@ def conditional_risk(p: Array, scores: Array, loss: AnyLoss, **params: float) ->
     """
     chosen = get_loss(loss, **params)
     q, s = paired_rows(_distribution(p), scores, chosen)
-    return num.result(_optima.risk(chosen, _optima.weights(chosen, q), s), scores)
+    return num.result(optima.risk(chosen, optima.weights(chosen, q), s), scores)
 
 
 def best_risk(p: Array, loss: AnyLoss, *, score_bound: float | None = None, **params: float) -> Any:
@@ -203,8 +203,8 @@ def best_risk(p: Array, loss: AnyLoss, *, score_bound: float | None = None, **pa
     0.126928
     """
     chosen = get_loss(loss, **params)
-    w = _optima.weights(chosen, _distribution(p))
-    return num.result(_optima.best_risk(chosen, w, bound=_score_bound(score_bound)), p)
+    w = optima.weights(chosen, _distribution(p))
+    return num.result(optima.best_risk(chosen, w, bound=_score_bound(score_bound)), p)
 
 
 def best_scores(
@@ -226,8 +226,8 @@ def best_scores(
     [1.0, -1.0, -1.0]
     """
     chosen, bound = get_loss(loss, **params), _score_bound(score_bound)
-    scores = _optima.best_scores(chosen, _optima.weights(chosen, _distribution(p)), bound=bound)
-    return num.result(_optima.into_box(scores, bound), p)
+    scores = optima.best_scores(chosen, optima.weights(chosen, _distribution(p)), bound=bound)
+    return num.result(optima.into_box(scores, bound), p)
 
 
 def surrogate_regret(
@@ -255,7 +255,7 @@ def surrogate_regret(
     """
     chosen = get_loss(loss, **params)
     q, s = paired_rows(_distribution(p), scores, chosen)
-    weigh, bound = partial(_optima.weights, chosen), _score_bound(score_bound, s)
+    weigh, bound = partial(optima.weights, chosen), _score_bound(score_bound, s)
     return num.result(excess_risk(chosen, weigh, q, q, s, bound), scores)
 
 
@@ -273,9 +273,9 @@ def cost_sensitive_risk(costs: Array, scores: Array, loss: AnyLoss, **params: fl
     References:
         Mao, Mohri and Zhong 2024, Theorems 15 and 16.
     """
-    chosen = get_loss(loss, **params)._at(1)
+    chosen = get_loss(loss, **params).at(1)
     c, s = paired_rows(_costs(costs), scores, chosen)
-    return num.result(_optima.risk(chosen, chosen._cost_weights(c), s), scores)
+    return num.result(optima.risk(chosen, chosen.cost_weights(c), s), scores)
 
 
 def best_cost_sensitive_risk(
@@ -292,9 +292,9 @@ def best_cost_sensitive_risk(
     References:
         docs/proofs.md; docs/proofs-bounded.md.
     """
-    chosen = get_loss(loss, **params)._at(1)
-    w = chosen._cost_weights(_costs(costs))
-    return num.result(_optima.best_risk(chosen, w, bound=_score_bound(score_bound)), costs)
+    chosen = get_loss(loss, **params).at(1)
+    w = chosen.cost_weights(_costs(costs))
+    return num.result(optima.best_risk(chosen, w, bound=_score_bound(score_bound)), costs)
 
 
 def cost_sensitive_regret(
@@ -312,10 +312,10 @@ def cost_sensitive_regret(
     References:
         Mao, Mohri and Zhong 2024, Theorems 15 and 16; docs/proofs-bounded.md.
     """
-    chosen = get_loss(loss, **params)._at(1)
+    chosen = get_loss(loss, **params).at(1)
     c, s = paired_rows(_costs(costs), scores, chosen)
     bound = _score_bound(score_bound, s)
-    return num.result(excess_risk(chosen, chosen._cost_weights, c, -c, s, bound), scores)
+    return num.result(excess_risk(chosen, chosen.cost_weights, c, -c, s, bound), scores)
 
 
 _Weigh = Callable[[np.ndarray], np.ndarray]
@@ -337,7 +337,7 @@ def excess_risk(
         rows = [_precise_regret(loss, weigh, x, s, bound) for x, s in zip(given, scores)]
         return np.array(rows, dtype=object).reshape(shape)
     w, scores = weigh(given.astype(float)), scores.astype(float)
-    best, risk = _optima.best_risk(loss, w, bound=bound), _optima.risk(loss, w, scores)
+    best, risk = optima.best_risk(loss, w, bound=bound), optima.risk(loss, w, scores)
     spread = np.ptp(scores, axis=-1) if loss.constrained else 0
     if bound is not None:  # the best risk then comes from scores too, which are rounded
         spread = spread + min(2 * bound, 750)
@@ -378,9 +378,9 @@ def _precise_regret(
     while True:
         with mpmath.workdps(digits + spare):
             w, resolution = weigh(given[None]), mpmath.mpf(10) ** (25 - digits)
-            regret = (
-                _optima.risk(loss, w, scores[None]) - _optima.best_risk(loss, w, bound=bound)
-            )[0]
+            regret = (optima.risk(loss, w, scores[None]) - optima.best_risk(loss, w, bound=bound))[
+                0
+            ]
             if regret > resolution:
                 return regret
             if digits > 400 + 2 * held:

@@ -15,10 +15,10 @@ from topklib._checks import Array
 from topklib.losses import AnyLoss
 from topklib.metrics import topk_labels
 from topklib.sets import selector_grid
-from topklib.sets._exploration import PlugIn, offered_ks
-from topklib.sets._names import Names
-from topklib.sets._nested import Rows
-from topklib.sets._screening import screened, shared_groups
+from topklib.sets.exploration import PlugIn, offered_ks
+from topklib.sets.names import Names
+from topklib.sets.nested import Rows
+from topklib.sets.screening import screened, shared_groups
 from topklib.theory import KnownProblem
 from topklib.ui import style
 from topklib.ui.experiment_plots import FIXED

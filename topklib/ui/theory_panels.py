@@ -13,8 +13,8 @@ from topklib.claims import theorem_on
 from topklib.losses import CATALOGUE, LOSSES, AnyLoss, Loss, get_loss
 from topklib.metrics import topk_labels
 from topklib.multilabel import LabelSetDistribution
-from topklib.theory._records import record
-from topklib.theory.calibration import known_worst_cases
+from topklib.theory.records import record
+from topklib.theory.search.calibration import known_worst_cases
 from topklib.ui import style
 from topklib.ui.panel import Panel
 from topklib.ui.theory_plots import EPS_LABEL, PRINTED, PROVED, T_LABEL, term_axes, term_curve
@@ -35,7 +35,7 @@ class _LossControls:
         options = [(loss.title, name) for name, loss in self.losses.items()]
         self.menu = widgets.Dropdown(options=options, value=first.name, description="loss")
         declared = {
-            each.name: each for loss in (*self.losses.values(), first) for each in loss._params
+            each.name: each for loss in (*self.losses.values(), first) for each in loss.parameters
         }
         self.sliders = {name: _parameter_slider(each) for name, each in declared.items()}
         self.menu.observe(self._hide_others, "value")
@@ -48,14 +48,14 @@ class _LossControls:
     def chosen(self, k: int, settings: dict[str, Any]) -> Loss:
         """The loss that the controls describe."""
         loss = self.losses[settings["loss"]]
-        return get_loss(loss, **{name: settings[name] for name in loss.params})._at(k)
+        return get_loss(loss, **{name: settings[name] for name in loss.params}).at(k)
 
     def grid(self, alphas: list[float]) -> dict[str, list[Any]]:
         """For the site: the paper's losses, or else only the first, at a few parameters."""
         first = self.losses[self.menu.value]
         names = [name for name in self.losses if name in LOSSES] if first.name in LOSSES else []
         grid: dict[str, list[Any]] = {"loss": names or [first.name]}
-        for each in (p for name in grid["loss"] for p in self.losses[name]._params):
+        for each in (p for name in grid["loss"] for p in self.losses[name].parameters):
             low, high = self.sliders[each.name].min, self.sliders[each.name].max
             usual = {"alpha": alphas, "rho": [0.5, 1.0, 2.0]} if names else {}
             spread = [float(f"{x:.2g}") for x in np.linspace(low, high, 5)]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from topklib._checks import Array, to_numpy
 from topklib.losses import AnyLoss, Loss, get_loss, surrogate_loss
 from topklib.theory import CalibrationCurve, RegretPath, psi, selector_psi
-from topklib.theory._records import record
+from topklib.theory.records import record
 from topklib.ui import style
 
 __all__ = ["plot_calibration", "plot_curves", "plot_loss_comparison", "plot_losses", "plot_paths"]
@@ -52,7 +52,7 @@ def term_curve(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
         scores = np.column_stack([x, np.tile(1.0 - np.arange(n - 1), (len(x), 1))])
         return x, to_numpy(surrogate_loss(scores, np.zeros(len(x)), loss, "none"))
     argument = torch.from_numpy(x if loss.constrained else -np.log(x))
-    return x, loss._term(argument, **loss.params).numpy()
+    return x, loss.term(argument, **loss.params).numpy()
 
 
 def term_axes(axes: Axes, family: str) -> None:

@@ -16,7 +16,7 @@ from papermill.parameterize import parameterize_notebook
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib._writing import staging as staging
+from topklib._writing import output_folder as staging  # noqa: F401
 from topklib.course._parallel import ThisPython
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"

@@ -10,10 +10,11 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.theory import _fitting, regret
+from topklib.theory import regret
 from topklib.theory.bounds import regret_bound
-from topklib.theory.gaps import Gaps, linear_gaps
-from topklib.theory.synthetic import KnownProblem
+from topklib.theory.classes import _fitting
+from topklib.theory.classes.gaps import Gaps, linear_gaps
+from topklib.theory.classes.synthetic import KnownProblem
 from topklib.training import predict_scores
 
 __all__ = ["ModelBound", "model_bound"]
@@ -145,7 +146,7 @@ def model_bound(
     if score_bound is not None and weight_bound is not None:
         raise ValueError("give score_bound or weight_bound, not both: each names a class")
     p, steps = problem._checked(), check.whole(steps, "steps", 0)
-    chosen = get_loss(loss, **params)._at(check.one_k(k, p.shape[1]))
+    chosen = get_loss(loss, **params).at(check.one_k(k, p.shape[1]))
     given = predict_scores(model, problem.x) if isinstance(model, nn.Module) else model
     scores = check.to_numpy(check.as_floats(given, "scores")).astype(float)
     if scores.shape != p.shape:

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from topklib.sets._nested import FLOOR, Rows, break_ties, entry_rates
 from topklib.sets.evaluation import _standard_error
+from topklib.sets.nested import FLOOR, Rows, break_ties, entry_rates
 
 
 def entry_levels(logs: Tensor, bonus: np.ndarray) -> np.ndarray:

@@ -12,13 +12,14 @@ from scipy.special import expit, logit
 
 from topklib import _checks as check
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.theory import _numbers as num
-from topklib.theory import _optima, _paths
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
+from topklib.theory import optima
 from topklib.theory._surface import surface
 from topklib.theory.bounds import psi, regret_bound
-from topklib.theory.calibration import MOST_LABELS, calibration_curve, exact_cases
+from topklib.theory.records import record
 from topklib.theory.regret import topk_regret
+from topklib.theory.search import _paths
+from topklib.theory.search.calibration import MOST_LABELS, calibration_curve, exact_cases
 
 __all__ = ["BoundCheck", "Counterexample", "check_bound", "find_counterexample"]
 
@@ -132,7 +133,7 @@ def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Tria
     if not claimed > 0 or (digits := _digits(claimed, t)) > _MOST_DIGITS:
         return None
     with mpmath.workdps(digits):
-        eps = max(_optima.regret(loss, exact / exact.sum(), num.precise(scores)), 0)
+        eps = max(optima.regret(loss, exact / exact.sum(), num.precise(scores)), 0)
     kind = mpmath.mpmathify if num.is_precise(p) else float
     case = Counterexample(p, scores, kind(t), kind(eps), None, digits, kind(claimed))
     return _Trial(eps / claimed, 1e-15, case)
@@ -251,7 +252,7 @@ def check_bound(
         raise ValueError(
             f"at k = n = {n} the top-k regret is always 0, so any bound with f(0) = 0 holds"
         )
-    chosen = get_loss(loss, **params)._at(k)
+    chosen = get_loss(loss, **params).at(k)
     return _check(chosen, int(k), int(n), _as_function(formula, chosen, k, n), seed)
 
 

@@ -130,5 +130,5 @@ RECORDS = {
 
 def record(loss: Loss) -> Record | None:
     """The record of a built-in loss. A user's loss has none, whatever it is called."""
-    built_in = loss.name in CATALOGUE and CATALOGUE[loss.name]._term == loss._term
+    built_in = loss.name in CATALOGUE and CATALOGUE[loss.name].term == loss.term
     return RECORDS.get(loss.name) if built_in else None

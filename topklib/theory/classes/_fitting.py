@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib.losses import Loss
-from topklib.theory import _optima
+from topklib.theory import optima
 from topklib.theory.regret import topk_risk
 from topklib.training import model_inputs, placement_of
 
@@ -33,8 +33,8 @@ class Fit(NamedTuple):
 
 
 def surrogate_risk(loss: Loss, p: np.ndarray) -> Risk:
-    w = torch.tensor(_optima.weights(loss, p))
-    return lambda scores: loss._weighted(scores, w).mean()
+    w = torch.tensor(optima.weights(loss, p))
+    return lambda scores: loss.weighted(scores, w).mean()
 
 
 def soft_topk_risk(p: np.ndarray, k: int, sharpness: float, scores: Tensor) -> Tensor:

@@ -12,10 +12,10 @@ from topklib import _loop
 from topklib._checks import Array
 from topklib._files import PathLike
 from topklib.metrics import topk_labels
-from topklib.sets import _format, _screening
-from topklib.sets._names import Names, require_columns
-from topklib.sets._nested import SLACK, Rows, prefix_mask, size_threshold
+from topklib.sets import _format, screening
 from topklib.sets.conformal import _grouped_threshold
+from topklib.sets.names import Names, require_columns
+from topklib.sets.nested import SLACK, Rows, prefix_mask, size_threshold
 
 
 class SetPredictor(BaseEstimator):
@@ -83,7 +83,7 @@ class SetPredictor(BaseEstimator):
         rows = Rows.checked(scores, self.probabilities, features, labels, classes)
         names = Names.of(scores, labels, features, classes)
         thorough = features is not None and self._trains_and_calibrates()
-        return self._fit_checked(_screening.screened(rows, groups, thorough), names)
+        return self._fit_checked(screening.screened(rows, groups, thorough), names)
 
     def _trains_and_calibrates(self) -> bool:
         return False
@@ -93,7 +93,7 @@ class SetPredictor(BaseEstimator):
         fresh = type(self)(**self.get_params(deep=False))
         fresh.n_classes_, fresh.n_features_, fresh.weights_ = rows.scores.shape[1], 0, {}
         fresh.classes_, fresh.score_columns_, fresh.feature_columns_, fresh.numbered_labels_ = names
-        fresh.saw_logits_ = not (rows.probabilities or _screening.sum_to_one(rows.scores))
+        fresh.saw_logits_ = not (rows.probabilities or screening.sum_to_one(rows.scores))
         fresh._fit(rows)
         for name in self._fitted():
             delattr(self, name)
@@ -136,8 +136,8 @@ class SetPredictor(BaseEstimator):
                 f"scores has {rows.scores.shape[1]} columns, but the model was fitted on "
                 f"{self.n_classes_} classes"
             )
-        if self.saw_logits_ and len(rows.scores) > 3 and _screening.sum_to_one(rows.scores):
-            _screening.warn("The rows look like probabilities, but the model was fitted on logits.")
+        if self.saw_logits_ and len(rows.scores) > 3 and screening.sum_to_one(rows.scores):
+            screening.warn("The rows look like probabilities, but the model was fitted on logits.")
         if rows.features is not None and rows.features.shape[1] != self.n_features_:
             raise ValueError(
                 f"features has {rows.features.shape[1]} columns, but the model was fitted on "

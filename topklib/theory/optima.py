@@ -12,10 +12,10 @@ import numpy as np
 import sympy
 
 from topklib.losses import Loss
-from topklib.theory import _numbers as num
 from topklib.theory import _solver
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
 from topklib.theory._surface import surface
+from topklib.theory.records import record
 
 
 def _params(loss: Loss, w: np.ndarray) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def risk(loss: Loss, w: np.ndarray, scores: np.ndarray) -> np.ndarray:
     if not num.is_precise(w):
         if loss.constrained:  # the mean of scores with a large offset would be rounded
             scores = scores - np.where(abs(scores[..., :1]) > 1e3, scores[..., :1], 0)
-        values = loss._weighted(num.tensor(scores), num.tensor(w)).detach().double().numpy()
+        values = loss.weighted(num.tensor(scores), num.tensor(w)).detach().double().numpy()
         if loss.family == "general":
             num.require(values == values, f"the {loss.title} loss returned NaN")
         return values

@@ -10,9 +10,10 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
-from topklib.theory import _fitting, _optima
+from topklib.theory import optima
+from topklib.theory.classes import _fitting
+from topklib.theory.classes.synthetic import KnownProblem
 from topklib.theory.regret import best_risk, best_topk_risk, conditional_risk, topk_risk
-from topklib.theory.synthetic import KnownProblem
 
 __all__ = ["Gaps", "linear_gaps", "minimizability_gap"]
 
@@ -132,7 +133,7 @@ def linear_gaps(
     reach = limit * abs(x).sum(1)
     if k is None:
         bayes = best_risk(p, chosen)
-        pointwise = _optima.best_risk(chosen, _optima.weights(chosen, p), bound=reach)
+        pointwise = optima.best_risk(chosen, optima.weights(chosen, p), bound=reach)
         fit = _fitting.linear_surrogate(x, p, chosen, limit, seed)
         best = conditional_risk(p, x @ fit.weights.T, chosen)
     else:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topklib.losses import Loss
-from topklib.theory import _optima
+from topklib.theory import optima
 from topklib.theory._surface import Regrets, Surface, arranged
 
 MOST_FOR_ANY_LOSS = 12
@@ -105,7 +105,7 @@ def regrets(
         return surface.regrets(p, chosen, rounds, hints)
     loss, chosen = surface.loss, chosen[:, None]
     wrong, best = (
-        _optima.best_scores(loss, _optima.weights(loss, q)) for q in (_pooled(p, chosen), p)
+        optima.best_scores(loss, optima.weights(loss, q)) for q in (_pooled(p, chosen), p)
     )
     found = surface.compared(p, arranged(wrong, p, chosen), best)
     return found._replace(resolution=found.resolution + 1e-10 * surface.scale)

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib.costs import SizeCost, size_prices
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.sets.costs import SizeCost, size_prices
-from topklib.theory import _optima
+from topklib.theory import optima
 from topklib.theory.regret import (
     _costs,
     _distribution,
@@ -167,8 +167,8 @@ def _path(
     loss: Loss,
     target_regret: Callable[[np.ndarray], np.ndarray],
 ) -> RegretPath:
-    best = _optima.best_risk(loss, w)
-    risks = np.array([np.mean(_optima.risk(loss, w, scores)) for scores in history])
+    best = optima.best_risk(loss, w)
+    risks = np.array([np.mean(optima.risk(loss, w, scores)) for scores in history])
     eps = (risks - best.mean()).clip(min=0) + rounding_error(risks + best.mean() + w.sum(-1).mean())
     t = np.array([np.mean(target_regret(scores)) for scores in history])
     return RegretPath(loss, eps, t, history[-1])
@@ -202,9 +202,9 @@ def regret_path(
     if model is not None and not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     chosen, p = get_loss(loss), _distribution(problem.p)
-    chosen = chosen._at(check.one_k(k, p.shape[-1]))
-    w = _optima.weights(chosen, p)
-    history = _fit_known(problem.x, w, chosen._weighted, epochs, device, seed, progress, model, lr)
+    chosen = chosen.at(check.one_k(k, p.shape[-1]))
+    w = optima.weights(chosen, p)
+    history = _fit_known(problem.x, w, chosen.weighted, epochs, device, seed, progress, model, lr)
     return _path(history, w, chosen, lambda s: topk_regret(p, s, k))
 
 
@@ -226,7 +226,7 @@ def selector_regret_path(
     Returns:
         The means of `cost_sensitive_regret` and `selector_regret`, each (epochs + 1,).
     """
-    chosen, c = get_loss(loss)._at(1), _costs(costs)
-    w = chosen._cost_weights(c)
-    history = _fit_known(x, w, chosen._weighted, epochs, device, seed, progress)
+    chosen, c = get_loss(loss).at(1), _costs(costs)
+    w = chosen.cost_weights(c)
+    history = _fit_known(x, w, chosen.weighted, epochs, device, seed, progress)
     return _path(history, w, chosen, lambda s: selector_regret(c, s))

@@ -16,14 +16,15 @@ from scipy.special import expit, logit
 
 from topklib import _checks as check
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.theory import _numbers as num
-from topklib.theory import _optima, _paths
-from topklib.theory._paths import Paths
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
+from topklib.theory import optima
 from topklib.theory._surface import Regrets, Surface, leads, surface
 from topklib.theory.bounds import psi
-from topklib.theory.calibration import CalibrationCurve, calibration_curve, exact_cases
+from topklib.theory.records import record
 from topklib.theory.regret import surrogate_regret, topk_regret
+from topklib.theory.search import _paths
+from topklib.theory.search._paths import Paths
+from topklib.theory.search.calibration import CalibrationCurve, calibration_curve, exact_cases
 
 __all__ = ["LossAnalysis", "Witness", "analyse_loss"]
 
@@ -74,7 +75,9 @@ class LossAnalysis:
     def __str__(self) -> str:
         loss, finding = self.curve.loss, self.verdict
         given = [f"{name} = {value:g}" for name, value in loss.params.items()]
-        given += [f"Φ(u) = {loss.phi(sympy.Symbol('u'))}"] if loss._phi and not loss.source else []
+        given += (
+            [f"Φ(u) = {loss.phi(sympy.Symbol('u'))}"] if loss.expression and not loss.source else []
+        )
         if self.witness:
             p, scores = (_shown(x) for x in (self.witness.p, self.witness.scores))
             finding += (
@@ -107,7 +110,7 @@ def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
         if least and (digits := 60 - int(mpmath.log10(least))) < 20_000:
             with mpmath.workdps(digits):
                 eps = [
-                    np.array([_optima.regret(loss, *case) for case in exact_cases(loss, k, n, t)])
+                    np.array([optima.regret(loss, *case) for case in exact_cases(loss, k, n, t)])
                     for t in (small, 2 * small)
                 ]
                 rate = float(max(num.log(eps[1] / eps[0])) / mpmath.log(2))
@@ -117,7 +120,7 @@ def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
         return LossAnalysis(curve, None, None, searched=(1e-3, _RUNGS[0]), remark=remark)
     # Without a bound, the best scores themselves are the first suspects.
     p = np.r_[0.6, 0.4, np.zeros(n - 2)]
-    scores = _optima.best_scores(loss, _optima.weights(loss, p)).clip(min=-50)
+    scores = optima.best_scores(loss, optima.weights(loss, p)).clip(min=-50)
     t, eps = topk_regret(p, scores, k), surrogate_regret(num.precise(p), scores, loss)
     if not (t > 0 and eps < 1e-15):
         return None
@@ -211,10 +214,10 @@ def _witness(
             if topk_regret(p, scores, k) < topk_regret(p, chosen, k):
                 scores = _paths.strict(scores, chosen, 1e-13 * land.unit)
             eps, how = land.risk(p, scores) - land.risk(p, best), "polished in float64"
-            if land.loss._phi is not None and eps <= 3 * resolution:
+            if land.loss.expression is not None and eps <= 3 * resolution:
                 with mpmath.workdps(60):
-                    w = _optima.weights(land.loss, num.precise(p))
-                    risks = [_optima.risk(land.loss, w, num.precise(s)) for s in (scores, best)]
+                    w = optima.weights(land.loss, num.precise(p))
+                    risks = [optima.risk(land.loss, w, num.precise(s)) for s in (scores, best)]
                     eps, how = risks[0] - risks[1], "confirmed in mpmath"
             if eps <= 3 * resolution:
                 return Witness(p, scores, topk_regret(p, scores, k), max(float(eps), 0)), how
@@ -311,7 +314,7 @@ def analyse_loss(
     """
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0, so there is no curve")
-    chosen = get_loss(loss, **params)._at(k)
+    chosen = get_loss(loss, **params).at(k)
     if record(chosen) and (exact := _from_closed_form(chosen, k, n)):
         return exact
     _paths.require_searchable(chosen, n, 200)

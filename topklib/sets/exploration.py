@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from topklib.sets._nested import Rows
-from topklib.sets.costs import _cheapest, sorted_ks
+from topklib.costs import cheapest_k, sorted_ks
+from topklib.sets.nested import Rows
 
 
 def offered_ks(ks: Sequence[int] | None, n: int) -> list[int]:
@@ -22,4 +22,4 @@ class PlugIn:
 
     def sizes(self, ks: Sequence[int], lam: float) -> np.ndarray:
         """Each row's k."""
-        return _cheapest(torch.from_numpy(self.covered), ks, lam, "log").cpu().numpy()
+        return cheapest_k(torch.from_numpy(self.covered), ks, lam, "log").cpu().numpy()

@@ -16,11 +16,12 @@ import numpy as np
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
-from topklib.theory import _numbers as num
-from topklib.theory import _optima, _paths
-from topklib.theory._records import record
+from topklib.theory import arithmetic as num
+from topklib.theory import optima
 from topklib.theory._surface import arranged, surface
+from topklib.theory.records import record
 from topklib.theory.regret import _score_bound, surrogate_regret
+from topklib.theory.search import _paths
 
 __all__ = ["CalibrationCurve", "calibration_curve"]
 
@@ -76,8 +77,8 @@ def _case(
     values[..., 2:3] += t
     values /= counts.clip(min=1)
     p, pooled = (np.repeat(x, counts, axis=-1) for x in (values, _pool(values, counts)))
-    scores = _optima.best_scores(loss, _optima.weights(loss, pooled), rough, bound)
-    scores = _optima.into_box(scores, bound)
+    scores = optima.best_scores(loss, optima.weights(loss, pooled), rough, bound)
+    scores = optima.into_box(scores, bound)
     # The chosen labels come last, and get the highest scores wherever the optimum leaves a choice.
     return p, arranged(scores, p.argsort(kind="stable").argsort(), np.repeat(_CHOSEN, counts))
 
@@ -86,8 +87,8 @@ def _rough_regret(
     loss: Loss, counts: np.ndarray, t: np.ndarray, z: np.ndarray, bound: float | None = None
 ) -> np.ndarray:
     p, scores = _case(loss, counts, t[:, None, None], z, rough=True, bound=bound)
-    w = _optima.weights(loss, p)
-    return _optima.risk(loss, w, scores) - _optima.best_risk(loss, w, rough=True, bound=bound)
+    w = optima.weights(loss, p)
+    return optima.risk(loss, w, scores) - optima.best_risk(loss, w, rough=True, bound=bound)
 
 
 def _patterns(k: int, n: int) -> list[np.ndarray]:
@@ -114,7 +115,7 @@ def _starts(counts: np.ndarray, t: np.ndarray) -> np.ndarray:
 def known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
     """Surrogate regrets that are reached at each t, with no search over p: for a slider."""
     if loss.family == "general":
-        return _paths.worst_cases(surface(loss._at(k), n), k, t, seed=0, effort=0)[2].eps
+        return _paths.worst_cases(surface(loss.at(k), n), k, t, seed=0, effort=0)[2].eps
     counts, (flat, everywhere, swapped, one_hot) = _patterns(k, n)[0], (0, 1, -4, -1)
     starts = _starts(counts, t)[:, [flat, everywhere, swapped, one_hot]]
     return _rough_regret(loss, counts, t, starts).min(1)
@@ -182,7 +183,7 @@ def calibration_curve(
     """
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0, so there is no curve")
-    chosen, bound = get_loss(loss, **params)._at(k), _score_bound(score_bound)
+    chosen, bound = get_loss(loss, **params).at(k), _score_bound(score_bound)
     _paths.require_searchable(chosen, n, MOST_LABELS)
     ts = np.geomspace(0.02, 0.95, 20) if t is None else num.as_numbers(t, "t").astype(float).ravel()
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")

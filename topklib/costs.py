@@ -8,8 +8,8 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._scores import are_probabilities
 from topklib.metrics import last_argmax, ranks_of
-from topklib.sets._screening import warn_of_probabilities
 
 __all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
 
@@ -39,21 +39,21 @@ def size_prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     return check.number(lam, "lam") * torch.tensor(prices, dtype=torch.float64, device="cpu")
 
 
-def _costs(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
+def costs_at_ranks(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
     """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
     misses = ranks[:, None] > torch.tensor(ks, device="cpu").to(ranks.device)
     return (misses + prices) / (1 + prices.max())
 
 
-def _worth(covered: Tensor, ks: Array, prices: Tensor) -> Tensor:
+def expected_worth(covered: Tensor, ks: Array, prices: Tensor) -> Tensor:
     """The plug-in rule's 1 − E[cost] of each k, from the probability of each top-1, top-2, …"""
     columns = torch.tensor(ks, device="cpu").to(covered.device) - 1
     return covered[:, columns] - prices.to(covered.dtype).to(covered.device)
 
 
-def _cheapest(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
+def cheapest_k(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     """The plug-in rule's k."""
-    best = last_argmax(_worth(covered, ks, size_prices(ks, lam, size_cost)))
+    best = last_argmax(expected_worth(covered, ks, size_prices(ks, lam, size_cost)))
     return torch.tensor(ks, device="cpu").to(best.device)[best]
 
 
@@ -77,7 +77,7 @@ def cardinality_costs(
     s, y = check.scores_and_labels(scores, labels, classes)
     sizes = check.many_k(ks, s.shape[1])
     prices = size_prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
-    return check.like(_costs(ranks_of(s, y), sizes, prices), scores)
+    return check.like(costs_at_ranks(ranks_of(s, y), sizes, prices), scores)
 
 
 def plug_in_k(
@@ -86,17 +86,15 @@ def plug_in_k(
     lam: float = 0.05,
     size_cost: SizeCost = "log",
     *,
-    probabilities: bool = False,
+    probabilities: bool | None = None,
 ) -> Array:
     """The k of least expected cost if the scores were the true distribution. Nothing is trained.
 
-    >>> plug_in_k([[0.98, 0.01, 0.01], [0.5, 0.49, 0.01]], probabilities=True).tolist()
+    >>> plug_in_k([[0.98, 0.01, 0.01], [0.5, 0.49, 0.01]]).tolist()
     [1, 2]
     """
     s = check.score_matrix(scores).detach()
-    (check.require_probabilities if probabilities else check.require_logits)(s)
-    if not probabilities and check.has_values(s):
-        warn_of_probabilities(s)
+    probabilities = are_probabilities(s, probabilities)
     sizes = sorted_ks(ks, s.shape[1])
     p = s / s.sum(1, keepdim=True) if probabilities else s.softmax(1)
-    return check.like(_cheapest(p.topk(sizes[-1]).values.cumsum(1), sizes, lam, size_cost), scores)
+    return check.like(cheapest_k(p.topk(sizes[-1]).values.cumsum(1), sizes, lam, size_cost), scores)

@@ -14,7 +14,7 @@ import numpy as np
 from topklib import _checks as check
 from topklib._checks import Array
 from topklib.sets import _repeats
-from topklib.sets._nested import Rows
+from topklib.sets.nested import Rows
 
 _FEWEST_TO_JUDGE = 30
 _MOST_TO_SEARCH = 10_000

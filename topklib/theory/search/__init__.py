@@ -1,0 +1,1 @@
+"""Searches: calibration curves, verdicts on a loss, and counterexamples to a conjecture."""
