@@ -21,7 +21,6 @@ from PIL import Image
 import topklib as tk
 from tests.conftest import calibrated
 from topklib import sets, theory, ui
-from topklib.ui import frames
 
 SCORES, LABELS = calibrated(600, 8)
 NAMES = np.array(["<b>x</b>", "$a_$", *"cdefgh"])
@@ -238,8 +237,8 @@ def test_the_lambda_shown_is_the_one_used_and_an_idle_one_is_off():
 def test_a_frame_is_the_panels_own_picture_and_words():
     panel = ui.bounds_panel("hinge")
     panel._grid = {"loss": ["hinge", "rho_margin"], "rho": [0.5, 1.0], "n": [3, 5], "k": [1, 4]}
-    before, made = panel._settings(), json.loads(frames.prepared(panel))
-    assert panel._settings() == before and len(made["index"]) == 2 * 2 * 2 * 3
+    before, made = panel._move({}), json.loads(panel._frames())
+    assert panel._move({}) == before and len(made["index"]) == 2 * 2 * 2 * 3
     assert len(made["frames"]) == 3 * 2 * 3  # the hinge has no ρ
     frame = made["frames"][np.reshape(made["index"], (2, 2, 2, 3))[1, 0, 0, 2]]
     assert frame["shown"] == ["ρ-margin", "0.5", "3", "3"]  # k stops at n
@@ -250,13 +249,13 @@ def test_a_frame_is_the_panels_own_picture_and_words():
     )
     corner = np.multiply(frame["layer"][1:3], background.size).round().astype(int)
     background.alpha_composite(layer, tuple(corner))
-    assert np.array_equal(background, panel._pixels()) and frame["lines"] == panel.lines
+    assert np.array_equal(background, panel._draw()[0]) and frame["lines"] == panel.lines
 
 
 def test_a_phone_gets_two_plots_and_their_legend_as_pieces():
     panel = ui.gap_panel()
     panel._grid = {}
-    made = json.loads(frames.prepared(panel))
+    made = json.loads(panel._frames())
     (_, _, cut, low), (start, _, rest, _), (_, legend_top, _, _) = made["pieces"]
     left, right = (axes.bbox for axes in panel._canvas.figure.axes)
     assert left.x1 < cut == start < right.x0 and start + rest == pytest.approx(made["size"][0])
@@ -266,6 +265,34 @@ def test_a_phone_gets_two_plots_and_their_legend_as_pieces():
 def test_a_panel_of_ones_own_gets_a_grid_of_bounded_size():
     controls = {name: ipywidgets.FloatSlider(0.33, min=0, max=1, step=0.01) for name in "ab"}
     panel = ui.Panel(controls, Figure((1, 1)), [], lambda a, b: ({}, [f"{a + b:.2f}"]))
-    made = json.loads(frames.prepared(panel))
+    made = json.loads(panel._frames())
     assert 100 < len(made["frames"]) < 500 and made["frames"][-1]["lines"] == ["2.00"]
     assert all(each["options"][each["start"]] == "0.33" for each in made["controls"])
+
+
+def test_an_error_takes_the_place_of_the_picture_and_the_numbers():
+    figure, control = Figure((1, 1)), ipywidgets.IntSlider(1)
+    (mark,) = figure.add_subplot().plot([0], [0], "o", color="red", markersize=20)
+    panel = ui.Panel({"x": control}, figure, [mark], lambda x: ({"y": 1 / x}, [f"y = {1 / x}"]))
+
+    def has_mark():
+        red, green, _ = np.asarray(Image.open(io.BytesIO(panel._picture.value)), dtype=int).T
+        return (red - green > 200).any()
+
+    for move in (lambda: panel.set(x=0), lambda: setattr(control, "value", 0)):
+        assert panel.set(x=2) == {"y": 0.5} and has_mark()
+        with pytest.raises(ZeroDivisionError):
+            move()
+        assert "ZeroDivisionError: division by zero" in panel._text.value
+        assert "y =" not in panel._text.value and panel.values == {} and not has_mark()
+
+
+def test_what_nbval_compares_of_a_panel_holds_its_words_but_no_id_or_pixels(monkeypatch):
+    shown = []
+    monkeypatch.setattr("topklib.ui.panel.display", lambda bundle, raw: shown.append(bundle))
+    for size in (1, 2):
+        ui.Panel({}, Figure((size, 1)), [], lambda: ({}, ["words"]))._ipython_display_()
+    texts = [{key: x for key, x in each.items() if key.startswith("text/")} for each in shown]
+    assert texts[:3] == texts[3:] and "words" in texts[2]["text/html"]
+    assert not texts[0]  # a stored notebook lacks the widget
+    assert shown[1]["image/png"] != shown[4]["image/png"]

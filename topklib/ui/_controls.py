@@ -1,10 +1,16 @@
-"""Lay out a panel's controls, and let any number be typed beside a slider."""
+"""Make and lay out a panel's controls, and let any number be typed beside a slider."""
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ipywidgets as widgets
+
+_CONTINUOUS = widgets.FloatSlider | widgets.FloatLogSlider
+
+
+def slider(label: str, value: float, low: float, high: float, step: float) -> widgets.FloatSlider:
+    return widgets.FloatSlider(value, min=low, max=high, step=step, description=label)
 
 
 def parts(widget: widgets.Widget) -> Iterator[widgets.Widget]:
@@ -15,17 +21,7 @@ def parts(widget: widgets.Widget) -> Iterator[widgets.Widget]:
         yield from parts(child)
 
 
-def is_continuous(control: Any) -> bool:
-    return isinstance(control, widgets.FloatSlider | widgets.FloatLogSlider)
-
-
-def _steps(slider: Any, value: float) -> float:
-    """How many steps `value` is from the slider's left end."""
-    is_log = isinstance(slider, widgets.FloatLogSlider)
-    return ((math.log(value, slider.base) if is_log else value) - slider.min) / slider.step
-
-
-def rounded(slider: Any, value: float) -> float:
+def _rounded(slider: Any, value: float) -> float:
     """A stop of a slider as a short decimal, so that the value shown is the value used."""
     digits = 2 if isinstance(slider, widgets.FloatLogSlider) and slider.step >= 0.05 else 10
     return float(f"{round(value, 12):.{digits}g}")
@@ -37,33 +33,39 @@ def stops(control: Any) -> list[Any]:
         return list(control._options_values)
     if isinstance(control, widgets.Checkbox | widgets.ToggleButton):
         return [False, True]
-    if not (is_continuous(control) or isinstance(control, widgets.IntSlider)):
+    if isinstance(control, widgets.IntSlider):
+        return list(range(control.min, control.max + 1, control.step))
+    if not isinstance(control, _CONTINUOUS):
         return [control.value]
     count = math.floor((control.max - control.min) / control.step + 1e-6) + 1
     places = [control.min + i * control.step for i in range(count)]
     if isinstance(control, widgets.FloatLogSlider):
         places = [control.base**place for place in places]
-    return [rounded(control, x) for x in places] if is_continuous(control) else places
+    return [_rounded(control, place) for place in places]
 
 
-def number_box(slider: Any) -> widgets.FloatText:
+def _number_box(slider: Any) -> widgets.FloatText:
     """A box that holds the slider's true value. The browser snaps the slider itself to a stop."""
     is_log = isinstance(slider, widgets.FloatLogSlider)
     step = None if is_log else slider.step
     box = widgets.FloatText(slider.value, step=step, layout={"width": "76px"})
 
+    def steps(value: float) -> float:
+        return ((math.log(value, slider.base) if is_log else value) - slider.min) / slider.step
+
     def slid(change: Any) -> None:
-        place = _steps(slider, change.new)
+        place = steps(change.new)
         if abs(place - round(place)) > 1e-6:
             box.value = change.new
-        elif abs(place - _steps(slider, box.value)) > 0.5 + 1e-6:
-            box.value = rounded(slider, change.new)
+        elif abs(place - steps(box.value)) > 0.5 + 1e-6:
+            box.value = _rounded(slider, change.new)
 
     def typed(change: Any) -> None:
         low, high = (slider.base**x if is_log else x for x in (slider.min, slider.max))
-        if not low * (1 - 1e-9 * is_log) <= change.new <= high * (1 + 1e-9 * is_log):
-            box.value = min(max(low, change.new), high)
-        elif change.new != rounded(slider, slider.value):  # else it would tug at a dragged handle
+        allowed = min(max(low, change.new), high)
+        if not math.isclose(change.new, allowed):
+            box.value = allowed
+        elif change.new != _rounded(slider, slider.value):  # else it would tug at a dragged handle
             slider.value = change.new
 
     slider.readout = False
@@ -72,24 +74,24 @@ def number_box(slider: Any) -> widgets.FloatText:
     return box
 
 
-def arranged(
-    controls: dict[str, Any], boxes: dict[str, Any], rows: Sequence[Sequence[str]]
-) -> widgets.Box:
+def number_boxes(controls: dict[str, Any]) -> dict[str, widgets.FloatText]:
+    return {name: _number_box(x) for name, x in controls.items() if isinstance(x, _CONTINUOUS)}
+
+
+def arranged(controls: dict[str, Any], boxes: dict, rows: Sequence[Sequence[str]]) -> widgets.Box:
     """The named `rows`, below one of all other controls."""
+    width = 266 if len(controls) > 2 else 400  # three or two to a line at 1280 pixels
 
     def cell(name: str) -> widgets.Widget:
         control = controls[name]
-        width = 266 if len(controls) > 2 else 400  # three or two to a line at 1280 pixels
-        control.layout.width = f"{width - 80 * (name in boxes)}px"
+        control.layout.width = f"{width - 80 if name in boxes else width}px"
         if name not in boxes:
             return control
-        pair = widgets.HBox([control, boxes[name]], layout={"display": control.layout.display})
-        control.layout.observe(lambda c: setattr(pair.layout, "display", c.new), "display")
-        control.observe(lambda c: setattr(boxes[name], "disabled", c.new), "disabled")
-        boxes[name].disabled = control.disabled
+        pair = widgets.HBox([control, boxes[name]])
+        widgets.dlink((control.layout, "display"), (pair.layout, "display"))
+        widgets.dlink((control, "disabled"), (boxes[name], "disabled"))
         return pair
 
     first = [name for name in controls if not any(name in row for row in rows)]
-    return widgets.VBox(
-        [widgets.Box([*map(cell, row)], layout={"flex_flow": "row wrap"}) for row in (first, *rows)]
-    )
+    lines = [[cell(name) for name in row] for row in (first, *rows)]
+    return widgets.VBox([widgets.Box(line, layout={"flex_flow": "row wrap"}) for line in lines])

@@ -4,8 +4,9 @@ import base64
 import io
 import json
 import math
+from collections.abc import Callable, Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
@@ -14,11 +15,6 @@ from PIL import Image
 
 from topklib.ui import _controls
 
-if TYPE_CHECKING:
-    from topklib.ui.panel import Panel
-
-__all__: list[str] = []
-
 MIME = "application/vnd.topklib.frames"
 wanted = False
 """Whether a panel that is displayed adds its frames to its output. The export sets this."""
@@ -26,20 +22,20 @@ wanted = False
 _DEFAULT_FRAMES = 400
 
 
-def _grid(panel: "Panel") -> dict[str, list[Any]]:
-    """The values of each control that moves. They include the present one."""
-    asked = dict.fromkeys(panel.controls) if panel._grid is None else panel._grid
-    grid = {name: list(asked[name] or _controls.stops(panel.controls[name])) for name in asked}
-    while panel._grid is None and math.prod(map(len, grid.values())) > _DEFAULT_FRAMES:
+def _grid(controls: dict[str, Any], asked: Mapping | None, start: dict) -> dict[str, list[Any]]:
+    """The values of each control that moves. They include the one at the `start`."""
+    chosen = dict.fromkeys(controls) if asked is None else asked
+    grid = {name: list(chosen[name] or _controls.stops(controls[name])) for name in chosen}
+    while asked is None and math.prod(map(len, grid.values())) > _DEFAULT_FRAMES:
         longest = max(grid, key=lambda name: len(grid[name]))
         count = len(grid[longest])
         kept = np.linspace(0, count - 1, (count + 1) // 2).round().astype(int)
         grid[longest] = [grid[longest][i] for i in kept]
     for name, values in grid.items():
-        if (start := panel._settings()[name]) not in values:
-            is_listed = hasattr(panel.controls[name], "options")
-            order = _controls.stops(panel.controls[name]).index if is_listed else None
-            grid[name] = sorted([*values, start], key=order)
+        if start[name] not in values:
+            is_listed = hasattr(controls[name], "options")
+            order = _controls.stops(controls[name]).index if is_listed else None
+            grid[name] = sorted([*values, start[name]], key=order)
     return {name: values for name, values in grid.items() if len(values) > 1}
 
 
@@ -50,24 +46,24 @@ def _shown(control: Any, value: Any) -> str:
 
 
 def _state(control: Any) -> str:
-    return "hidden" if control.layout.display == "none" else "off" if control.disabled else "on"
+    if control.layout.display == "none":
+        return "hidden"
+    return "off" if control.disabled else "on"
 
 
-def _address(pixels: np.ndarray) -> str:
+def _address(picture: Image.Image) -> str:
     out = io.BytesIO()
-    Image.fromarray(pixels).save(out, "webp", lossless=True, method=1, quality=0)
+    picture.save(out, "webp", lossless=True, method=1, quality=0)
     return "data:image/webp;base64," + base64.b64encode(out.getvalue()).decode()
 
 
 def _layer(pixels: np.ndarray, background: np.ndarray) -> list[Any]:
     """What differs from the background: a picture, and its left, top and width as shares."""
-    changed = pixels.view(np.uint32)[..., 0] != background.view(np.uint32)[..., 0]
-    changed[0, 0] |= not changed.any()
-    (top, bottom), (left, right) = (np.flatnonzero(changed.any(a))[[0, -1]] for a in (1, 0))
-    part = (pixels.view(np.uint32)[..., 0] * changed)[top : bottom + 1, left : right + 1]
-    height, width = changed.shape
-    box = np.array([left / width, top / height, (right + 1 - left) / width])
-    return [_address(np.ascontiguousarray(part)[..., None].view(np.uint8)), *box.round(5).tolist()]
+    colours = pixels.view(np.uint32)  # one number for each pixel
+    layer = Image.fromarray((colours * (colours != background.view(np.uint32))).view(np.uint8))
+    left, top, right, bottom = layer.getbbox() or (0, 0, 1, 1)
+    shares = np.round([left / layer.width, top / layer.height, (right - left) / layer.width], 5)
+    return [_address(layer.crop((left, top, right, bottom))), *shares.tolist()]
 
 
 def _pieces(figure: Figure) -> list[list[float]]:
@@ -87,40 +83,43 @@ def _pieces(figure: Figure) -> list[list[float]]:
     return halves + [[box.x0, height - box.y1, box.width, box.height] for box in legends]
 
 
-def prepared(panel: "Panel") -> str:
+def prepared(
+    figure: Figure,
+    background: np.ndarray,
+    controls: dict[str, Any],
+    asked: Mapping | None,
+    move: Callable[[dict], dict],
+    draw: Callable[[], tuple[np.ndarray, list[str]]],
+) -> str:
     """The frames as JSON. `index` has one for each combination; the last control runs fastest.
 
+    `move` sets some controls and gives the values of all, and `draw` gives pixels and lines.
     Combinations share a frame if they differ only in controls that are switched off or cut short.
     """
-    grid, start = _grid(panel), panel._settings()
-    controls, numbers, frames, index = panel.controls, dict[tuple, int](), list[dict](), []
-    with panel._at_once():
-        background = panel._pixels(background=True).copy()
-        for values in product(*grid.values()):
-            panel._move(dict(zip(grid, values)))
-            now, states = panel._settings(), [_state(controls[name]) for name in grid]
-            shown = [_shown(controls[n], now[n]) * (s == "on") for n, s in zip(grid, states)]
-            if tuple(shown) not in numbers:
-                numbers[tuple(shown)], layer = len(frames), _layer(panel._pixels(), background)
-                lines = list(panel.lines)
-                frames.append({"layer": layer, "lines": lines, "shown": shown, "states": states})
-            index.append(numbers[tuple(shown)])
-        panel._move({name: start[name] for name in grid})
-    described = [
-        {
-            "name": name,
-            "label": controls[name].description or name,
-            "options": [_shown(controls[name], value) for value in values],
-            "start": values.index(start[name]),
-            "menu": isinstance(controls[name], widgets.Dropdown),
-        }
-        for name, values in grid.items()
-    ]
-    fixed = [
-        f"{control.description or name} = {_shown(control, start[name])}"
-        for name, control in controls.items()
-        if name not in grid and _state(control) == "on" and start[name] != ""
-    ]
-    whole = {"controls": described, "fixed": fixed, "background": _address(background)}
-    shape = {"size": background.shape[1::-1], "pieces": _pieces(panel._canvas.figure)}
-    return json.dumps(whole | shape | {"index": index, "frames": frames})
+    start = move({})
+    grid = _grid(controls, asked, start)
+    frames: dict[tuple, dict] = {}
+    index = []
+    for values in product(*grid.values()):
+        now = move(dict(zip(grid, values, strict=True)))
+        states = {name: _state(controls[name]) for name in grid}
+        shown = tuple(_shown(controls[x], now[x]) if states[x] == "on" else "" for x in grid)
+        if shown not in frames:
+            pixels, lines = draw()
+            frame = {"layer": _layer(pixels, background), "lines": list(lines), "shown": shown}
+            frames[shown] = frame | {"states": list(states.values()), "number": len(frames)}
+        index.append(frames[shown]["number"])
+    move({name: start[name] for name in grid})
+    page: dict[str, Any] = {"controls": [], "fixed": []}
+    for name, values in grid.items():
+        control = controls[name]
+        about = {"name": name, "label": control.description or name}
+        about["options"] = [_shown(control, value) for value in values]
+        about |= {"start": values.index(start[name]), "menu": isinstance(control, widgets.Dropdown)}
+        page["controls"].append(about)
+    for name, control in controls.items():
+        if name not in grid and _state(control) == "on" and start[name] != "":
+            page["fixed"].append(f"{control.description or name} = {_shown(control, start[name])}")
+    page["background"] = _address(Image.fromarray(background))
+    page |= {"size": background.shape[1::-1], "pieces": _pieces(figure)}
+    return json.dumps(page | {"index": index, "frames": list(frames.values())})

@@ -16,16 +16,17 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from topklib import _checks as check
 from topklib.ui import _controls, frames
 
-__all__ = ["Panel"]
+Shown = tuple[dict[str, Any], list[str]]
+"""The numbers that a panel shows, and its lines of text."""
 
-Update = Callable[..., tuple[dict[str, Any], list[str]]]
-"""Moves the artists for the controls' values. Returns the numbers shown, and lines of text."""
-
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 _TEXT = '<div style="font-size: 14px; line-height: 1.4">{}</div>'
 _LIVE = """<style>
-.topklib-still-ID, .jp-OutputArea-child:has(.topklib-still-ID) { display: none !important }
+.jp-OutputArea-child:has(.topklib-picture) + *,
+.jp-OutputArea-child:has(.topklib-picture) + * + * { display: none !important }
 .topklib-numbers::after { content: "Other cells are running. The sliders answer when they finish.";
   position: absolute; bottom: 100%; padding: 0.3em 0.6em; background: #fff3c4; color: #000;
   visibility: hidden }
@@ -33,23 +34,22 @@ _LIVE = """<style>
   visibility: visible; transition: visibility 0s 2s }
 .topklib-numbers { position: relative; overflow: visible !important }
 </style>"""
-"""A live panel hides its still picture."""
-_STILL = """<div class="topklib-still topklib-still-{id}">
-<img src="data:image/png;base64,{picture}" alt="The panel's picture" style="max-width: 100%">
-{text}<p><i>{hint}</i></p></div>
-<style>.jp-OutputArea-child:has(+ * .topklib-still):not(:has(.topklib-picture)) {{
-  display: none !important }}</style>"""
-"""A still picture hides the error that JupyterLab shows for a widget without its kernel."""
+"""A live panel hides the two outputs that follow it: its still picture and that one's caption."""
+_CAPTION = """<div class="topklib-still">{text}<p><i>{hint}</i></p></div>
+<style>.jp-OutputArea-child:has(+ * + * .topklib-still):not(:has(.topklib-picture)) .jupyter-widgets
+  {{ display: none !important }}</style>"""
+"""The caption hides the error that JupyterLab shows for a widget without its kernel."""
 
 
 class Panel(ipywidgets.VBox):
     """A figure with sliders. `controls` has them by name, and `values` and `lines` what is on show.
 
+    `update` takes the controls' values, moves the artists, and returns those values and lines.
     `rows` names controls that share a line. `grid` has the values that each control takes on the
     exported site, where all others stay fixed; by default, a few hundred combinations of them all.
 
-    Callbacks use plain `observe`: inside `interact` or an `Output` widget, an exception would be
-    swallowed and papermill would report success.
+    If `update` raises, the panel shows the error over empty axes, and raises it again. So callbacks
+    use plain `observe`: `interact` would swallow it, and papermill would report success.
     """
 
     def __init__(
@@ -57,45 +57,48 @@ class Panel(ipywidgets.VBox):
         controls: dict[str, Any],
         figure: Figure,
         moving: Sequence[Artist],
-        update: Update,
+        update: Callable[..., Shown],
         *,
         rows: Sequence[Sequence[str]] = (),
         grid: Mapping[str, Sequence[Any] | None] | None = None,
     ) -> None:
-        self.controls, self.values, self.lines = controls, dict[str, Any](), list[str]()
-        self._moving, self._update, self._canvas = moving, update, FigureCanvasAgg(figure)
-        self._grid, self._paused = grid, False
+        self.controls, self._moving, self._update, self._grid = controls, moving, update, grid
+        self._paused = False
         for artist in moving:
             artist.set(animated=True, in_layout=False)
+        self._canvas = FigureCanvasAgg(figure)
         self._canvas.draw()
         self._background = self._canvas.copy_from_bbox(figure.bbox)
         size = {"max_width": "100%", "max_height": "max(40vh, 280px)", "object_fit": "contain"}
-        self._picture = ipywidgets.Image(format="jpeg", layout=size | {"align_self": "flex-start"})
-        self._picture.add_class("topklib-picture")
-        self._text = ipywidgets.HTML()
-        self._text.add_class("topklib-numbers")
-        sliders = {name: each for name, each in controls.items() if _controls.is_continuous(each)}
-        boxes = {name: _controls.number_box(slider) for name, slider in sliders.items()}
+        picture = ipywidgets.Image(format="jpeg", layout=size | {"align_self": "flex-start"})
+        self._picture = picture.add_class("topklib-picture")
+        self._text = ipywidgets.HTML().add_class("topklib-numbers")
+        boxes = _controls.number_boxes(controls)
         self._holders = controls | boxes
-        rules = ipywidgets.HTML(layout={"display": "none"})
-        super().__init__([_controls.arranged(controls, boxes, rows), self._picture, self._text])
-        rules.value = _LIVE.replace("ID", self.model_id)
-        self.children += (rules,)
+        top = _controls.arranged(controls, boxes, rows)
+        rules = ipywidgets.HTML(_LIVE, layout={"display": "none"})
+        super().__init__([top, self._picture, self._text, rules])
         self._redraw()
         for holder in self._holders.values():
             holder.observe(self._redraw, "value")
 
-    def _settings(self) -> dict[str, Any]:
+    def _move(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Set some controls, and return the values of all."""
+        for name, value in values.items():
+            self._holders[check.choice(name, "control", self.controls)].value = value
         return {name: holder.value for name, holder in self._holders.items()}
 
-    def _pixels(self, background: bool = False) -> np.ndarray:
-        """The picture for the controls' values, or only what never moves."""
+    def _empty_axes(self) -> np.ndarray:
         self._canvas.restore_region(self._background)
-        if not background:
-            self.values, self.lines = self._update(**self._settings())
-            for artist in self._moving:
-                self._canvas.figure.draw_artist(artist)
         return np.asarray(self._canvas.buffer_rgba())
+
+    def _draw(self) -> tuple[np.ndarray, list[str]]:
+        """The pixels and the lines for the controls' values."""
+        self.values, self.lines = self._update(**self._move({}))
+        pixels = self._empty_axes()
+        for artist in self._moving:
+            self._canvas.figure.draw_artist(artist)
+        return pixels, self.lines
 
     def _encoded(self, **options: Any) -> bytes:
         pixels, out = self._canvas.buffer_rgba(), io.BytesIO()
@@ -104,8 +107,15 @@ class Panel(ipywidgets.VBox):
         return out.getvalue()
 
     def _redraw(self, change: object = None) -> None:
-        if not self._paused:
-            self._pixels()
+        if self._paused:
+            return
+        try:
+            self._draw()
+        except Exception as error:
+            self._empty_axes()
+            self.values, self.lines = {}, [f"{type(error).__name__}: {error}"]
+            raise
+        finally:
             # JPEG takes a fifth of the time of the fastest PNG.
             self._picture.value = self._encoded(format="jpeg", quality=92, subsampling=0)
             self._text.value = _TEXT.format("<br>".join(map(escape, self.lines)))
@@ -121,15 +131,7 @@ class Panel(ipywidgets.VBox):
                 yield
         finally:
             self._paused = False
-        self._redraw()
-
-    def _move(self, values: Mapping[str, Any]) -> None:
-        for name, value in values.items():
-            if name not in self.controls:
-                raise ValueError(
-                    f"unknown control {name!r}: choose from {', '.join(self.controls)}"
-                )
-            self._holders[name].value = value
+            self._redraw()
 
     def close(self) -> None:
         """Close the panel with its controls, and let go of its figure and its data."""
@@ -152,16 +154,23 @@ class Panel(ipywidgets.VBox):
         """The picture as it is now, as an image of its own."""
         return StaticImage(self._encoded(format="png"))
 
+    def _frames(self) -> str:
+        figure, empty = self._canvas.figure, self._empty_axes().copy()
+        with self._at_once():
+            return frames.prepared(figure, empty, self.controls, self._grid, self._move, self._draw)
+
     def _ipython_display_(self) -> None:
-        """Show the widget, and a still picture that stands in for it where there is no kernel."""
+        """Show the widget, and a still picture with a caption for where there is no kernel.
+
+        nbval compares text and HTML, so these hold neither the widget's id nor any pixels.
+        """
         picture = base64.b64encode(self._encoded(format="png")).decode()
-        still = {"id": self.model_id, "picture": picture, "text": self._text.value}
-        bundle = {"text/plain": repr(self), "image/png": picture}
-        bundle["text/html"] = _STILL.format(**still, hint=repr(self))
+        caption = {"text/html": _CAPTION.format(text=self._text.value, hint=repr(self))}
         if frames.wanted:
-            bundle[frames.MIME] = frames.prepared(self)
-        display(self._repr_mimebundle_(), raw=True)
-        display(bundle, raw=True)
+            caption[frames.MIME] = self._frames()
+        display({_WIDGET: self._repr_mimebundle_()[_WIDGET]}, raw=True)
+        display({"text/plain": "<Figure>", "image/png": picture}, raw=True)
+        display({"text/plain": repr(self), **caption}, raw=True)
 
     def __repr__(self) -> str:
         return "Sliders: run this notebook in JupyterLab (Run ▸ Run All Cells) to move them."
