@@ -73,17 +73,14 @@ def test_a_loss_is_its_formula(name):
         scores = rng.normal(size=(24, n)) * np.repeat([0.01, 1, 3, 1000], 6)[:, None]
         scores[::3] = scores[::3].round()  # ties
         labels = rng.integers(n, size=24)
-        expected = [FORMULAS[name](s, y, k) for s, y in zip(scores, labels)]
+        expected = [FORMULAS[name](s, y, k) for s, y in zip(scores, labels, strict=True)]
         found = tk.surrogate_loss(scores, labels, name, "none", k=k).numpy()
         assert found == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
 def test_the_smooth_svm_with_many_labels_or_little_smoothing():
-    for k in (
-        5,
-        90,
-        500,
-    ):  # equal scores: C(n − 1, k) sets lack the label, and C(n − 1, k − 1) hold it
+    # With equal scores, C(n − 1, k) sets lack the label, and C(n − 1, k − 1) hold it.
+    for k in (5, 90, 500):
         found = tk.surrogate_loss(torch.zeros(1, 1000), [3], "smooth_topk_svm", k=k)
         assert found == pytest.approx(math.log1p(math.e * (1000 - k) / k), rel=1e-4)
     s = np.array([3.0, -40, 25, 7, 1])

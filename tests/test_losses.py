@@ -74,7 +74,7 @@ def test_a_large_batch_has_the_values_and_derivatives_of_small_ones(name):
     labels, upstream = torch.arange(700), torch.rand(700, generator=generator)
     results = []
     for size in (700, 100):
-        parts = zip(scores.split(size), labels.split(size))
+        parts = zip(scores.split(size), labels.split(size), strict=True)
         values = torch.cat([tk.surrogate_loss(s, y, name, "none") for s, y in parts])
         total = (values * upstream).sum()
         (first,) = torch.autograd.grad(total, scores, retain_graph=True)
@@ -132,6 +132,17 @@ def test_costs_are_normalised_by_one_constant():
     assert tk.cardinality_costs(scores, [0, 99], [1, 64]) == pytest.approx(expected)
     own = tk.cardinality_costs(scores, [0, 1], [2, 1], lam=1, size_cost=lambda k: k**2)
     assert own.tolist() == [[0.8, 0.2], [0.8, 0.4]]
+
+
+def test_the_papers_choices_of_k_stay_below_n():
+    found = [tk.sets.doubling_ks(n) for n in (2, 8, 9, 1000)]
+    assert found == [[1], [1, 2, 4], [1, 2, 4, 8], [1, 2, 4, 8, 16, 32, 64]]
+
+
+def test_the_plug_in_rule_reads_probabilities_as_such():
+    p = np.array([[0.98, 0.01, 0.01], [0.5, 0.49, 0.01]])
+    assert tk.sets.plug_in_k(p).tolist() == tk.sets.plug_in_k(np.log(p)).tolist() == [1, 2]
+    assert tk.sets.plug_in_k(p, probabilities=False).tolist() == [2, 2]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_ranking_matches_scikit_learn_and_a_plain_sort(levels):
     order = [sorted(range(200), key=lambda j: (-row[j], -j)) for row in scores[::20]]
     for k in ks:
         assert tk.topk_labels(scores, k)[::20].tolist() == [row[:k] for row in order]
-    ranks = [row.index(y) + 1 for row, y in zip(order, labels[::20])]
+    ranks = [row.index(y) + 1 for row, y in zip(order, labels[::20], strict=True)]
     assert tk.label_ranks(scores, labels)[::20].tolist() == ranks
 
 

@@ -1,11 +1,11 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import torch
 import torch.nn.functional as F
-from torchmetrics.functional.retrieval import retrieval_precision, retrieval_recall
 
 import topklib as tk
 from topklib import experiments, multilabel
@@ -30,7 +30,26 @@ def test_metrics_worked_by_hand(form):
     assert tk.precision_at_k(np.zeros((1, 4)), form([[1, 1, 0, 1]]), 2) == 0.5
 
 
+def test_the_columns_of_two_frames_are_matched_by_name():
+    relevant = pd.DataFrame([[1, 0, 0], [0, 1, 0]], columns=["cat", "dog", "fox"])
+    scores = relevant[["dog", "fox", "cat"]]
+    for named in (scores, scores.add_prefix("p_"), pd.DataFrame(relevant.to_numpy())):
+        assert tk.precision_at_k(named, relevant, 1) == 1
+    assert tk.multilabel_loss(50 * scores, relevant) < 1e-9
+    with pytest.raises(ValueError, match="no score column for the class 'fox'"):
+        tk.recall_at_k(scores.rename(columns={"fox": "owl"}), relevant, 1)
+
+
+def test_one_k_for_each_row_is_refused():
+    for metric, truth in ((tk.precision_at_k, np.eye(3)), (tk.topk_accuracy, [0, 1, 2])):
+        with pytest.raises(ValueError, match="an entry for each row"):
+            metric(np.eye(3), truth, np.array([1, 2, 1]))
+
+
+@pytest.mark.slow
 def test_metrics_match_torchmetrics():
+    from torchmetrics.functional.retrieval import retrieval_precision, retrieval_recall
+
     generator = torch.Generator().manual_seed(0)
     scores, relevant = (
         torch.rand(50, 40, generator=generator),
@@ -41,7 +60,8 @@ def test_metrics_match_torchmetrics():
         (tk.recall_at_k, retrieval_recall),
     ):
         expected = [
-            np.mean([theirs(s, y, top_k=k) for s, y in zip(scores, relevant)]) for k in (1, 5)
+            np.mean([theirs(s, y, top_k=k) for s, y in zip(scores, relevant, strict=True)])
+            for k in (1, 5)
         ]
         assert ours(scores, relevant, [1, 5]).tolist() == pytest.approx(expected)
 

@@ -11,12 +11,31 @@ import sympy
 import torch
 from torch import nn
 from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import topklib as tk
-from tests.test_devices import HELPERS, Watch
 
 each_loss = pytest.mark.parametrize("name", tk.LOSSES)
 U = sympy.Symbol("u")
+
+
+HELPERS = {
+    "train": lambda x, y, **k: tk.train(x, y, "hinge", epochs=1, **k),
+    "base_scores": lambda x, y, **k: tk.base_scores(x, y, x[:1], folds=2, epochs=1, **k),
+    "selector": lambda x, y, **k: tk.CardinalitySelector(epochs=1, **k).fit(x, y),
+    "grid": lambda x, y, **k: tk.sets.selector_grid(x, y, x[:1], [0.1, 1], epochs=1, **k),
+    "multilabel": lambda x, y, **k: tk.train_multilabel(x, x > 0, "pol", epochs=1, **k),
+}
+
+
+class Watch(TorchDispatchMode):
+    """Counts the host's reads of a tensor's values, each of which would wait for a GPU."""
+
+    reads = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.reads += func.__name__.startswith(("_local_scalar_dense", "nonzero", "is_nonzero"))
+        return func(*args, **(kwargs or {}))
 
 
 def batch(rows=6, n=5):
@@ -24,6 +43,7 @@ def batch(rows=6, n=5):
     return torch.randn(rows, n, generator=generator), torch.arange(rows) % n
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", sorted(tk.CATALOGUE.keys() - {"sparsemax", "polyhedral", "smooth_topk_svm"})
 )
@@ -31,7 +51,9 @@ def test_vmap_and_compile(name):
     (scores, labels), loss = batch(), partial(tk.surrogate_loss, loss=name, reduction="sum", k=3)
     forms = [(loss, labels), (partial(tk.cost_sensitive_loss, loss=name), scores.sigmoid().flip(0))]
     for function, other in forms[: 1 if tk.CATALOGUE[name].family == "general" else 2]:
-        rows = [torch.func.grad(function)(s[None], y[None]) for s, y in zip(scores, other)]
+        rows = [
+            torch.func.grad(function)(s[None], y[None]) for s, y in zip(scores, other, strict=True)
+        ]
         mapped = torch.vmap(torch.func.grad(function))(scores[:, None], other[:, None])
         torch.testing.assert_close(mapped, torch.stack(rows))
         torch.compiler.reset()
@@ -69,6 +91,22 @@ def test_without_validation_no_value_is_read(name):
         assert watch.reads == 0 and value == call()
 
 
+@pytest.mark.parametrize("helper", HELPERS)
+def test_the_host_reads_nothing_in_a_step(helper, monkeypatch):
+    watch, run_steps, steps = Watch(), tk._loop.run_steps, []
+
+    def watched(*arguments):
+        with watch:
+            steps.append(run_steps(*arguments))
+        return steps[-1]
+
+    monkeypatch.setattr("topklib._loop.run_steps", watched)
+    HELPERS[helper](
+        np.random.default_rng(0).normal(size=(300, 4)), np.arange(300) % 4, device="cpu"
+    )
+    assert steps and watch.reads == 0
+
+
 def test_losses_pickle():
     scores, labels = batch()
     own = tk.custom_loss(sympy.sqrt(1 + U), "comp_sum")
@@ -99,7 +137,7 @@ def own_model(x, y, **options):
 
 
 CALLS = HELPERS | {
-    "adaptive": lambda x, y, **k: tk.AdaptiveTopK(0.8, **k).fit(x[:, ::-1], y, x),
+    "adaptive": lambda x, y, **k: tk.AdaptiveTopK(0.8, **k).fit(x + x[:, ::-1], y, x),
     "plug-in": lambda x, y, **k: tk.sets.plug_in_k(x) + tk.cardinality_costs(x, y, [1])[:, 0],
     "own model": own_model,
     "regret path": known,
@@ -157,13 +195,31 @@ def test_a_model_that_returns_more_than_scores():
             call(nn.GRU(5, 5), batch()[0])
 
 
-def test_time_stamps_keep_their_precision_or_warn():
+def test_time_stamps_keep_their_precision_or_are_refused():
     y = np.arange(200) % 2
     x, quick = 1_700_000_001.0 + 49 * y[:, None], {"epochs": 30, "lr": 0.1}
-    for model in (tk.train(x, y, **quick), tk.train_multilabel(x, np.eye(2)[y], **quick)):
-        assert tk.topk_accuracy(tk.predict_scores(model, x), y, 1) == 1
+    sparse = scipy.sparse.csr_array(np.hstack([x, np.eye(200)[:, :1]]))
+    for model, features in (
+        (tk.train(x, y, **quick), x),
+        (tk.train_multilabel(x, np.eye(2)[y], **quick), x),
+        (tk.train_multilabel(sparse, np.eye(2)[y], **quick), sparse),
+    ):
+        assert tk.topk_accuracy(tk.predict_scores(model, features), y, 1) == 1
     assert len(np.unique(tk.base_scores(x, y, x, epochs=1).test[:, 0].round(4))) == 2
-    with pytest.warns(UserWarning, match="feature 0 .* precision"):
+    with pytest.raises(ValueError, match="feature 0 varies too little"):
         tk.train(x, y, model=nn.Linear(1, 2), epochs=1)
-    with pytest.warns(UserWarning, match="precision"):
-        tk.train_multilabel(scipy.sparse.csr_array(x), np.eye(2)[y], epochs=1)
+    with pytest.raises(ValueError, match="feature 0 varies too little"):
+        tk.train_multilabel(sparse, np.eye(2)[y], model=nn.Linear(2, 2), epochs=1)
+    assert not tk.train(x, y, model=nn.Linear(1, 2).double(), epochs=1).training
+    assert not tk.train(np.float32(x), y, model=nn.Linear(1, 2), epochs=1).training
+
+
+def test_a_parameter_that_is_not_contiguous_trains_like_one_that_is():
+    x, _ = batch(200, 2)
+    weights = []
+    for start in (torch.zeros(2, 4)[:, :2], torch.zeros(2, 2)):
+        model = nn.Linear(2, 2, bias=False)
+        model.weight = nn.Parameter(start)
+        weights.append(tk.train(x, x.argmax(1), model=model, epochs=20, lr=0.05).weight)
+    torch.testing.assert_close(*weights)
+    assert weights[0][0, 0] > 1

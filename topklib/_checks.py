@@ -147,6 +147,15 @@ def same_rows(a: Array, a_name: str, b: Array, b_name: str) -> None:
         )
 
 
+def same_shape(a: Array, a_name: str, b: Array, b_name: str) -> None:
+    """Require arrays of one shape."""
+    if tuple(a.shape) != tuple(b.shape):
+        raise ValueError(
+            f"{a_name} has shape {tuple(a.shape)} and {b_name} has shape {tuple(b.shape)}: "
+            "they must be equal"
+        )
+
+
 def reject_nan(s: Tensor, name: str = "scores") -> None:
     """Infinite entries can be ranked, but NaN cannot."""
     if (row := first(s.detach().amax(-1).isnan())) is not None:
@@ -216,7 +225,8 @@ def label_vector(
     if y.is_floating_point() and (row := first(~y.isfinite() | (y != y.round()))) is not None:
         raise ValueError(f"labels must be whole numbers, but row {row} has {float(y[row]):g}")
     y = y.long()
-    if (row := first((y < 0) if n is None else (y < 0) | (y >= n))) is not None:
+    outside = (y < 0) if n is None else (y < 0) | (y >= n)
+    if (row := first(outside)) is not None:
         allowed = "be at least 0" if n is None else f"lie in 0..{n - 1}"
         raise ValueError(f"labels must {allowed}, but row {row} has {int(y[row])}")
     return y
@@ -238,17 +248,12 @@ def _columns_of(labels: np.ndarray, classes: list, n: int | None) -> np.ndarray:
 
 
 def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:
-    """(N, d) finite float32. Where that would blur a column: a warning, or float64 if asked."""
+    """(N, d) finite float32; with `keep_precision`, float64 if a column would be blurred."""
     x = as_floats(features, "features").detach()
     if x.ndim != 2 or 0 in x.shape:
         raise ValueError(f"features must have shape (rows, features), not {tuple(x.shape)}")
     require_finite(x, "features")
-    if x.dtype == torch.float32:
-        return x
-    low, high = to_numpy(x.amin(0)), to_numpy(x.amax(0))
-    if not keep_precision:
-        warn_of_rounding(low, high, len(x))
-    elif _blurred(low, high).any():
+    if x.dtype == torch.float32 or (keep_precision and blurred_columns(x).any()):
         return x
     x = x.float()
     require_finite(x, "features", ", once it is rounded to float32")
@@ -256,27 +261,28 @@ def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:
 
 
 def blurred_columns(x: Array) -> np.ndarray:
-    """Which columns of a dense or SciPy sparse matrix need float64, as time stamps do."""
+    """The columns for whose range float32 has under a hundred values, as it has for time stamps.
+
+    `x` is dense or SciPy sparse. A spread as small as float64's own rounding counts as none.
+    """
     if scipy.sparse.issparse(x):
-        return _blurred(x.min(0).toarray().ravel(), x.max(0).toarray().ravel())
-    x = as_floats(x, "features")
-    return _blurred(to_numpy(x.amin(0)), to_numpy(x.amax(0)))
-
-
-def _blurred(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Whether float32 has under a hundred values for a column, as it has for time stamps."""
+        low, high = x.min(0).toarray().ravel(), x.max(0).toarray().ravel()
+    else:
+        x = as_floats(x, "features")
+        low, high = to_numpy(x.amin(0)), to_numpy(x.amax(0))
     size, spread = np.maximum(abs(low), abs(high)), high - low
     exact = (size <= 2**24) & (low % 1 == 0) & (high % 1 == 0)
-    return (spread > 1e-13 * size) & (spread < 1e-5 * size) & ~exact
+    narrow = (spread > 1e-13 * size) & (spread < 1e-5 * size)
+    return narrow & ~exact & (low.dtype != np.float32)
 
 
-def warn_of_rounding(low: np.ndarray, high: np.ndarray, rows: int) -> None:
-    """Say so if float32 blurs a column with these ends. Two or three rows are close by chance."""
-    for j in np.flatnonzero(_blurred(low, high) & (rows > 3))[:1]:
-        warnings.warn(
-            f"feature {j} runs from {low[j]:.15g} to {high[j]:.15g}, and loses its precision in "
-            "float32: subtract a typical value from it",
-            stacklevel=3,
+def require_float32(features: Array) -> None:
+    """Refuse to train in float32 on a column that it blurs. A few rows may be close by chance."""
+    blurred = np.flatnonzero(blurred_columns(features))
+    if len(blurred) and np.shape(features)[0] > 3:
+        raise ValueError(
+            f"feature {blurred[0]} varies too little for its size, so float32 would lose it: "
+            "subtract a typical value from it, or accept the loss by passing float32"
         )
 
 
@@ -306,6 +312,17 @@ def many_k(ks: Any, n: int) -> list[int]:
     return sizes
 
 
+def fixed_ks(k: Any, rows: int, n: int) -> list[int]:
+    """The set sizes at which a metric is asked for. Each is for all rows."""
+    sizes = many_k(k, n)
+    if len(sizes) == rows and len(set(sizes)) < rows:
+        raise ValueError(
+            "k has an entry for each row, but each k is used for all rows: give each k once; "
+            "evaluate_sets measures sets of different sizes"
+        )
+    return sizes
+
+
 def whole(value: Any, name: str, least: int) -> int:
     """A whole number of at least `least`."""
     if not _is_whole(value) or value < least:
@@ -320,9 +337,11 @@ def number(
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}")
     x = float(value)
-    if not (math.isfinite(x) and (low < x < high if strict else low <= x <= high)):
-        ends = "()" if strict else "[]" if math.isfinite(high) else "[)"
-        raise ValueError(f"{name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}")
+    inside = low < x < high if strict else low <= x <= high
+    if not (inside and math.isfinite(x)):
+        left = "(" if strict else "["
+        right = ")" if strict or math.isinf(high) else "]"
+        raise ValueError(f"{name} must lie in {left}{low:g}, {high:g}{right}, not {value!r}")
     return x
 
 
@@ -336,4 +355,6 @@ def choice(value: Any, name: str, allowed: Iterable[str]) -> str:
 def reduced(values: Tensor, reduction: str) -> Tensor:
     """The "mean" or the "sum" of the values, or the values themselves for "none"."""
     choice(reduction, "reduction", ("mean", "sum", "none"))
-    return values if reduction == "none" else values.sum() if reduction == "sum" else values.mean()
+    if reduction == "none":
+        return values
+    return values.sum() if reduction == "sum" else values.mean()

@@ -46,15 +46,15 @@ def epochs_for(steps: int, rows: int, batch_size: int = 128, most: int = 2000) -
 
 def pick_device(device: str | torch.device = "auto") -> torch.device:
     """The named device; "auto" is CUDA, else Apple's MPS, else the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if device == "auto":
-        return torch.device(next((name for name in present if present[name]), "cpu"))
+        present = [name for name in ("cuda", "mps") if torch.get_device_module(name).is_available()]
+        return torch.device(present[0] if present else "cpu")
     try:
         chosen = torch.device(device)
+        backend = torch.get_device_module(chosen)
     except (RuntimeError, TypeError):
         raise ValueError(f"unknown device {device!r}: use auto, cpu, cuda or mps") from None
-    absent = chosen.type != "cpu" and not present.get(chosen.type)
-    if absent or (chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count()):
+    if not backend.is_available() or (chosen.index or 0) >= backend.device_count():
         raise ValueError(f"device {device!r} is not available here: use auto or cpu")
     return chosen
 
@@ -80,17 +80,14 @@ def outside_inference() -> AbstractContextManager:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch inside the block, and leave the caller's random state as it was."""
     seed = check.whole(seed, "seed", 0)
-    accelerator = None if device.type == "cpu" else getattr(torch, device.type)
-    state = accelerator and accelerator.get_rng_state(device)
-    with torch.random.fork_rng(devices=[]), outside_inference(), torch.enable_grad():
+    devices = [] if device.type == "cpu" else [device]
+    restoring = torch.random.fork_rng(devices, device_type=device.type)
+    with restoring, outside_inference(), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
-        if accelerator:
-            accelerator.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
-        try:
-            yield
-        finally:
-            if accelerator:
-                accelerator.set_rng_state(state, device)
+        if devices:
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            torch.get_device_module(device).set_rng_state(state, device)
+        yield
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -138,6 +135,16 @@ def run_steps(
     return total
 
 
+def _adam(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Adam:
+    """The fused form is quicker, but it steps wrongly on a parameter that is not contiguous."""
+    decayed = [p for p in parameters if p.ndim >= 2 or recipe.decay_biases]
+    spared = [p for p in parameters if p.ndim < 2 and not recipe.decay_biases]
+    groups: list[dict] = [{"params": decayed}, {"params": spared, "weight_decay": 0.0}]
+    groups = [group for group in groups if group["params"]]
+    fused = all(p.is_contiguous() for p in parameters)
+    return torch.optim.Adam(groups, recipe.lr, weight_decay=recipe.weight_decay, fused=fused)
+
+
 def fit(
     model: nn.Module,
     batch_loss: BatchLoss,
@@ -157,17 +164,11 @@ def fit(
     parameters = [p for p in model.parameters() if p.requires_grad]
     if not parameters:
         raise ValueError("the model has no parameters to train")
-    device = parameters[0].device
-    spared = [p for p in parameters if p.ndim < 2 and not recipe.decay_biases]
-    groups: list[dict] = [
-        {"params": [p for p in parameters if p.ndim >= 2 or recipe.decay_biases]},
-        {"params": spared, "weight_decay": 0.0},
-    ]
-    groups = [group for group in groups if group["params"]]
-    optimiser = torch.optim.Adam(groups, recipe.lr, weight_decay=recipe.weight_decay, fused=True)
+    device, optimiser = parameters[0].device, _adam(parameters, recipe)
     model.train()
     epochs = range(recipe.epochs)
-    means, count = [p.detach().clone() for p in parameters if recipe.average], 0
+    means = {p: p.detach().clone() for p in parameters} if recipe.average else {}
+    count = 0
     for epoch in tqdm(epochs, "training", unit="epoch", leave=False, delay=1, disable=not progress):
         if recipe.anneal:
             share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
@@ -179,7 +180,7 @@ def fit(
             total += run_steps(batch_loss, optimiser, stretch, recipe.batch_size)
             if recipe.average and epoch >= recipe.epochs // 2:
                 count += 1
-                for mean, p in zip(means, parameters):
+                for p, mean in means.items():
                     mean.lerp_(p.detach(), 1 / count)
         if not (total + sum(p.detach().sum() for p in parameters)).isfinite():
             raise ValueError(
@@ -188,6 +189,6 @@ def fit(
             )
         if after_epoch:
             after_epoch()
-    for mean, p in zip(means, parameters):
+    for p, mean in means.items():
         p.detach().copy_(mean)
     model.eval()

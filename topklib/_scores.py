@@ -111,16 +111,20 @@ def match_columns(columns: Sequence[object], classes: Sequence[object]) -> list[
     if complete:
         return _only_reading(complete, given, wanted)
     best = min(readings, key=lambda reading: reading.count(-1))
-    n = len(wanted)
-    if wanted == [str(j) for j in range(n)]:
-        from_one = _readings(names, [str(j + 1) for j in range(n)])
-        in_order = any(reading[0] >= 0 and reading == sorted(reading) for reading in from_one)
-        if n - best.count(-1) < 2 or in_order:
-            return None
+    if wanted == [str(j) for j in range(len(wanted))] and _are_positions(names, best):
+        return None
     missing = [name for name, j in zip(wanted, best, strict=True) if j < 0]
     raise ValueError(
         f"there is no score column for the class {listed(missing)}; the columns are {listed(given)}"
     )
+
+
+def _are_positions(columns: list[str], found: list[int]) -> bool:
+    """Whether the columns count from 1 in order, or hold at most one of the numbers from 0."""
+    for reading in _readings(columns, [str(j + 1) for j in range(len(found))]):
+        if -1 not in reading:
+            return reading == sorted(reading)
+    return len(found) - found.count(-1) < 2
 
 
 def _only_reading(readings: list[list[int]], columns: list[str], classes: list[str]) -> list[int]:

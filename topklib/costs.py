@@ -14,7 +14,7 @@ from topklib.metrics import last_argmax, ranks_of
 __all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
 
 SizeCost = str | Callable[[int], float]
-_SIZE_COSTS: dict[str, Callable[[int], float]] = {"log": math.log, "linear": float, "k": float}
+_SIZE_COSTS: dict[str, Callable[[int], float]] = {"log": math.log, "linear": float}
 
 
 def doubling_ks(n: int) -> list[int]:
@@ -68,7 +68,7 @@ def cardinality_costs(
 ) -> Array:
     """(miss + λ C(k)) / (1 + λ max C) for each row and each k, as (N, len(ks)).
 
-    `size_cost` is "log", "linear" (or "k"), or a function of k that is never negative. All rows
+    `size_cost` is "log", "linear", or a function of k that is never negative. All rows
     are divided by one constant: scaling each row by its own could change the best k.
 
     >>> cardinality_costs([[3, 2, 1]], [1], ks=[1, 2], lam=0.5, size_cost="linear").tolist()
@@ -89,6 +89,8 @@ def plug_in_k(
     probabilities: bool | None = None,
 ) -> Array:
     """The k of least expected cost if the scores were the true distribution. Nothing is trained.
+
+    Rows that are non-negative and sum to 1 are probabilities, unless `probabilities` is False.
 
     >>> plug_in_k([[0.98, 0.01, 0.01], [0.5, 0.49, 0.01]]).tolist()
     [1, 2]

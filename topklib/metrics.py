@@ -65,7 +65,7 @@ def _count_above_and_below(s: Tensor, own: Tensor) -> Tensor:
     unit, sums = torch.finfo(s.dtype).tiny, s.new_empty(len(s))
     step = max(1, check.CHUNK * torch.get_num_threads() // s.shape[1])
     buffer = s.new_empty((min(step, len(s)), s.shape[1]))
-    for part, level, out in zip(s.split(step), own.split(step), sums.split(step)):
+    for part, level, out in zip(s.split(step), own.split(step), sums.split(step), strict=True):
         gaps = torch.sub(part, level, out=buffer[: len(part)])
         torch.sum(gaps.clamp_(-unit, _ABOVE * unit), 1, out=out)
     above = (sums.div_(unit) / _ABOVE).ceil_()
@@ -124,7 +124,7 @@ def topk_accuracy(
     [0.5, 1.0]
     """
     s, y = check.scores_and_labels(scores, labels, classes)
-    ks = check.many_k(k, s.shape[1])
+    ks = check.fixed_ks(k, *s.shape)
     hits = torch.bincount(ranks_of(s, y), minlength=s.shape[1] + 1).cumsum(0)
     accuracy = hits.cpu().numpy()[ks] / len(s)
     return check.like(accuracy, scores) if check.is_many(k) else float(accuracy[0])

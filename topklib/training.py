@@ -1,8 +1,8 @@
 """Train a base model with any of the losses, and take its scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -12,9 +12,13 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import AnyLoss, Loss, get_loss
+from topklib._sparse import Matrix, dense_rows, sparse_matrix, standardise_large_columns
+from topklib.losses import AnyLoss, get_loss
 
 __all__ = ["BaseScores", "base_scores", "predict_scores", "train"]
+
+Objective = Callable[[Tensor, Tensor], Tensor]
+"""The mean loss of a batch, from its scores and the numbers of its rows."""
 
 
 def _default_epochs(rows: int, width: int, batch_size: int = 128) -> int:
@@ -27,13 +31,6 @@ def _count_classes(y: Tensor, classes: Array) -> int:
     if n > max(100_000, len(y)):
         raise ValueError(f"labels must be column numbers, but one is {n - 1}: pass classes=")
     return n
-
-
-def undo_standardising(linear: nn.Linear, mean: Tensor, scale: Tensor) -> None:
-    """Make a layer that was trained on standardised features take the raw ones."""
-    with torch.no_grad():
-        linear.weight /= scale
-        linear.bias.sub_(linear.weight @ mean.to(linear.weight.dtype))
 
 
 def train(
@@ -62,59 +59,97 @@ def train(
     """
     chosen, where = get_loss(loss, **params), _loop.pick_device(device)
     check.same_rows(features, "features", labels, "labels")
-    if model is not None and not isinstance(model, nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    if epochs is None:
-        width = int(np.prod(np.shape(features)[1:])) if model is None else 1
-        epochs = _default_epochs(np.shape(features)[0], width, batch_size)
-    recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay)
-    if model is not None:
-        with _loop.seeded(seed, where):
-            return _train_given(model, features, labels, classes, chosen, recipe, where, progress)
-    default_dtype = torch.get_default_dtype()
-    with _loop.torch_defaults(), _loop.seeded(seed, where):
+    if model is None:
         raw = check.feature_matrix(features, keep_precision=True)
         y = check.label_vector(labels, None, classes).to(where)
-        x, mean, scale = _loop.standardise(raw)
-        linear = nn.Linear(x.shape[1], _count_classes(y, classes)).to(where)
-        _fit_classifier(linear, x.float().to(where), y, chosen, recipe, progress)
-        linear.to(raw.device, torch.promote_types(raw.dtype, default_dtype))
-        undo_standardising(linear, mean, scale)
-        return linear
+        usual_epochs = _default_epochs(*raw.shape, batch_size)
+    else:
+        raw, n = inputs_and_width(model, features)
+        y = check.label_vector(labels, n, classes).to(where)
+        usual_epochs = _default_epochs(len(raw), 1, batch_size)
+    recipe = _loop.Recipe(usual_epochs if epochs is None else epochs, lr, batch_size, weight_decay)
+
+    def objective(scores: Tensor, rows: Tensor) -> Tensor:
+        return chosen.per_row(scores, y[rows]).mean()
+
+    with _loop.seeded(seed, where):
+        if model is not None:
+            return fit_model(model, raw, objective, recipe, where, progress=progress)
+        n = _count_classes(y, classes)
+        linear = nn.Linear(raw.shape[1], n, device="cpu", dtype=torch.float32)
+        return fit_linear(linear, raw, objective, recipe, where, progress=progress)
 
 
-def _fit_classifier(
-    model: nn.Module, x: Tensor, y: Tensor, loss: Loss, recipe: _loop.Recipe, progress: bool
-) -> None:
-    def batch_loss(rows: Tensor) -> Tensor:
-        return loss.per_row(check.as_floats(model(x[rows]), "scores"), y[rows]).mean()
-
-    _loop.fit(model, batch_loss, len(x), recipe, progress=progress)
-
-
-def _train_given(
+def fit_model(
     model: nn.Module,
-    features: Array,
-    labels: Array,
-    classes: Array,
-    loss: Loss,
+    x: Matrix,
+    objective: Objective,
     recipe: _loop.Recipe,
     device: torch.device,
-    progress: bool,
+    **options: Any,
 ) -> nn.Module:
-    x = model_inputs(model, features)
-    check.require_finite(x, "features")
-    n = check.score_matrix(predict_scores(model, x[:2]), "the model's output").shape[1]
-    y = check.label_vector(labels, n, classes).to(device)
-    home = placement_of(model)[0]
+    """Train `model` on `device`, and put it back. Sparse features are made dense batch by batch.
+
+    The `options` are those of `_loop.fit`.
+    """
+    sparse, (home, dtype) = scipy.sparse.issparse(x), placement_of(model)
+    x = x if sparse else x.to(device)
+
+    def batch_loss(rows: Tensor) -> Tensor:
+        inputs = dense_rows(x, rows, device, dtype) if sparse else x[rows]
+        return objective(check.as_floats(model(inputs), "scores"), rows)
+
+    if sparse:
+        options["rows_on_cpu"] = True
     try:
-        _fit_classifier(model.to(device), x.to(device), y, loss, recipe, progress)
+        model.to(device)
+        _loop.fit(model, batch_loss, x.shape[0], recipe, **options)
     finally:
         model.to(home)
     return model
 
 
+def fit_linear(
+    linear: nn.Linear,
+    raw: Matrix,
+    objective: Objective,
+    recipe: _loop.Recipe,
+    device: torch.device,
+    **options: Any,
+) -> nn.Linear:
+    """Train a float32 layer on standardised features. Afterwards it takes the raw ones."""
+    if scipy.sparse.issparse(raw):
+        x, mean, scale = standardise_large_columns(raw)
+    else:
+        x, mean, scale = _loop.standardise(raw)
+        x = x.float()
+    dtype = torch.promote_types(mean.dtype, torch.get_default_dtype())
+    with _loop.torch_defaults():
+        fit_model(linear, x, objective, recipe, device, **options)
+    linear.to(mean.device, dtype)
+    with torch.no_grad():
+        linear.weight /= scale
+        linear.bias.sub_(linear.weight @ mean.to(dtype))
+    return linear
+
+
+def inputs_and_width(model: nn.Module, features: Array) -> tuple[Matrix, int]:
+    """The features as a user's model is trained on them, and the number of its scores."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
+    if scipy.sparse.issparse(features):
+        x = features = sparse_matrix(features, "features")
+    else:
+        x = model_inputs(model, features)
+        check.require_finite(x, "features")
+    is_tokens = isinstance(x, Tensor) and not x.is_floating_point()
+    if x.ndim == 2 and not is_tokens and placement_of(model)[1] != torch.float64:
+        check.require_float32(features)
+    return x, check.score_matrix(predict_scores(model, x[:2]), "the model's output").shape[1]
+
+
 def placement_of(model: nn.Module) -> tuple[torch.device, torch.dtype]:
+    """The device and the type of a model's weights."""
     weight = next(model.parameters(), torch.empty(0, device="cpu"))
     return weight.device, weight.dtype
 
@@ -144,8 +179,6 @@ def model_inputs(model: nn.Module, features: Array) -> Tensor:
                 model(x[:2].to(dtype).to(device))
         except (RuntimeError, IndexError):
             return x.long()
-    if x.ndim == 2 and x.dtype == torch.float64 != dtype:
-        check.warn_of_rounding(check.to_numpy(x.amin(0)), check.to_numpy(x.amax(0)), len(x))
     return x.to(dtype)
 
 
@@ -156,7 +189,7 @@ def predict_scores(model: nn.Module, features: Array) -> Array:
     parts = []
     with _evaluating(model):
         for rows in check.row_chunks(x.shape[0], int(np.prod(x.shape[1:])), 2**22):
-            part = torch.from_numpy(x[rows].toarray()).to(dtype) if sparse else x[rows]
+            part = dense_rows(x, rows, device, dtype) if sparse else x[rows]
             try:
                 parts.append(model(part.to(device)))
             except (RuntimeError, IndexError) as error:
@@ -238,7 +271,8 @@ def linear_blocks(
     mean, scale = _loop.moments(raw)
     x, new = raw, new.to(raw.dtype)
     if raw.dtype != torch.float32:  # some devices lack float64, so this cannot wait for the batch
-        x, new, mean, scale = (x - mean) / scale, (new - mean) / scale, 0 * mean, scale / scale
+        x, new = (x - mean) / scale, (new - mean) / scale
+        mean, scale = torch.zeros_like(mean), torch.ones_like(scale)
     x, new, mean, scale = (z.float().to(where) for z in (x, new, mean, scale))
     with _loop.seeded(seed, where):
         fold = (torch.randperm(len(x)) % folds).to(where)
@@ -252,10 +286,8 @@ def linear_blocks(
             return (each.view(-1, models) * seen[rows]).mean(0).sum()
 
         _loop.fit(stacked, batch_loss, len(x), recipe, progress=progress)
-    weight, bias = (
-        stacked.weight.detach().view(models, n, -1),
-        stacked.bias.detach().view(models, n),
-    )
+    weight = stacked.weight.detach().view(models, n, -1)
+    bias = stacked.bias.detach().view(models, n)
     parts = [("out_of_fold", x, (fold == held).nonzero()[:, 0], held) for held in range(folds)]
     for name, z in (("in_sample", x), ("test", new)):
         parts.append((name, z, torch.arange(len(z), device=where), -1))

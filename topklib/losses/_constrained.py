@@ -68,7 +68,8 @@ class _InPieces(torch.autograd.Function):
             return None, torch.autograd.grad(values, scores, upstream, create_graph=True)[0], None
         gradient, ctx.gradient = ctx.gradient, None
         if gradient is None:  # an earlier backward pass has used it up
-            _in_pieces(ctx.term, scores, labels, gradient := torch.empty_like(scores))
+            gradient = torch.empty_like(scores)
+            _in_pieces(ctx.term, scores, labels, gradient)
         if torch._C._functorch.is_legacy_batchedtensor(upstream) or not has_values(upstream):
             return None, gradient * upstream[:, None], None  # a batch of gradients
         return None, gradient.mul_(upstream[:, None]), None

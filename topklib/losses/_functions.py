@@ -45,16 +45,6 @@ def surrogate_loss(
     return check.reduced(chosen.per_row(s, y, checked=validate), reduction)
 
 
-def _cost_matrix(costs: Array, s: Tensor) -> Tensor:
-    c = check.as_floats(costs, "costs")
-    if c.shape != s.shape:
-        raise ValueError(
-            f"selector_scores has shape {tuple(s.shape)} and costs has shape {tuple(c.shape)}: "
-            "they must be equal"
-        )
-    return c.to(s.dtype).to(s.device)
-
-
 def cost_sensitive_loss(
     selector_scores: Array,
     costs: Array,
@@ -87,7 +77,8 @@ def cost_sensitive_loss(
     chosen = get_loss(loss, **params).at(1)
     check.same_rows(selector_scores, "selector_scores", costs, "costs")
     s = check.score_matrix(selector_scores, "selector_scores", columns=1)
-    c = _cost_matrix(costs, s)
+    c = check.as_floats(costs, "costs").to(s.dtype).to(s.device)
+    check.same_shape(s, "selector_scores", c, "costs")
     if validate:
         check.require_finite(c, "costs")
         chosen.check_scores(s, "selector_scores")

@@ -46,7 +46,8 @@ class Loss:
     ============= =============================== ===================================
 
     A loss that `uses_k` takes the `k` that `get_loss` gave it, else the k of the function that it
-    is passed to, and else 2. `convex` is None where it is not known.
+    is passed to, and else 2. `convex` is None where it is not known. Its methods trust their
+    input: `surrogate_loss` and `cost_sensitive_loss` are the forms that check it.
     """
 
     name: str
@@ -86,6 +87,7 @@ class Loss:
         return replace(self, k=int(k)) if self.uses_k and self.k is None else self
 
     def check_scores(self, s: Tensor, name: str = "scores") -> None:
+        """Refuse scores at which the loss has no value."""
         if self.constrained:
             check.require_finite(s, name, f", which the {self.title} loss cannot centre")
         else:
@@ -131,7 +133,9 @@ class Loss:
 
     def mixture(self, s: Tensor, mass: Tensor) -> Tensor:
         """Σ_y mass_y loss(s, y)."""
-        return self.weighted(s, mass.sum(-1, keepdim=True) - mass if self.constrained else mass)
+        if self.constrained:  # Φ_j is paid whenever the label is not j
+            return self.weighted(s, mass.sum(-1, keepdim=True) - mass)
+        return self.weighted(s, mass)
 
     def cost_weights(self, costs: Any, shift: bool = False) -> Any:
         """The weights of the cost-sensitive form. Only `shift` needs the costs to be a tensor."""

@@ -27,8 +27,10 @@ class _Function:
 
     def __call__(self, s: Tensor, y: Tensor, k: int, **params: Any) -> Tensor:
         arguments = (s, y, k) if self.k_as == "position" else (s, y)
-        params |= {"k": k} if self.k_as == "keyword" else {}
-        params |= {"reduction": "none"} if self.has_reduction else {}
+        if self.k_as == "keyword":
+            params["k"] = k
+        if self.has_reduction:
+            params["reduction"] = "none"
         if isinstance(self.function, nn.Module):
             values = _call_module(self.function, arguments, params)
         else:

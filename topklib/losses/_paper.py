@@ -46,44 +46,62 @@ def _rho_margin(h: Tensor, rho: float) -> Tensor:
 
 
 _loss = partial(Loss, source="Mao, Mohri and Zhong 2024")
+_comp_sum = partial(_loss, family="comp_sum")
+_constrained = partial(_loss, family="constrained", convex=True)
 _TABLE = (
-    _loss(
-        *("logistic", "logistic", "comp_sum", sympy.log(1 + U), _identity),
+    _comp_sum(
+        "logistic",
+        "logistic",
+        expression=sympy.log(1 + U),
+        term=_identity,
         formula=r"-\log q_y",
         convex=True,
     ),
-    _loss(
-        *("sum_exp", "sum-exponential", "comp_sum", U, torch.expm1),
+    _comp_sum(
+        "sum_exp",
+        "sum-exponential",
+        expression=U,
+        term=torch.expm1,
         formula=r"1/q_y - 1",
         convex=True,
     ),
-    _loss("mae", "MAE", "comp_sum", 1 - 1 / (1 + U), _mae, formula=r"1 - q_y", convex=False),
-    _loss(
-        *("gce", "GCE", "comp_sum", (1 - (1 + U) ** -_ALPHA.symbol) / _ALPHA.symbol, _gce),
-        (_ALPHA,),
+    _comp_sum("mae", "MAE", expression=1 - 1 / (1 + U), term=_mae, formula="1 - q_y", convex=False),
+    _comp_sum(
+        "gce",
+        "GCE",
+        expression=(1 - (1 + U) ** -_ALPHA.symbol) / _ALPHA.symbol,
+        term=_gce,
+        parameters=(_ALPHA,),
         formula=r"(1 - q_y^\alpha)/\alpha",
         convex=False,
     ),
-    _loss(
-        *("constrained_exp", "constrained exponential", "constrained", sympy.exp(-U), torch.exp),
+    _constrained(
+        "constrained_exp",
+        "constrained exponential",
+        expression=sympy.exp(-U),
+        term=torch.exp,
         formula=r"\sum_{j \ne y} e^{h_j - \bar h}",
-        convex=True,
     ),
-    _loss(
-        *("squared_hinge", "squared hinge", "constrained", sympy.Max(0, 1 - U) ** 2),
-        _squared_hinge,
+    _constrained(
+        "squared_hinge",
+        "squared hinge",
+        expression=sympy.Max(0, 1 - U) ** 2,
+        term=_squared_hinge,
         formula=r"\sum_{j \ne y} (1 + h_j - \bar h)_+^2",
-        convex=True,
     ),
-    _loss(
-        *("hinge", "hinge", "constrained", sympy.Max(0, 1 - U), _hinge),
+    _constrained(
+        "hinge",
+        "hinge",
+        expression=sympy.Max(0, 1 - U),
+        term=_hinge,
         formula=r"\sum_{j \ne y} (1 + h_j - \bar h)_+",
-        convex=True,
     ),
-    _loss(
-        *("rho_margin", "ρ-margin", "constrained", sympy.Min(sympy.Max(0, 1 - U / _RHO.symbol), 1)),
-        _rho_margin,
-        (_RHO,),
+    _constrained(
+        "rho_margin",
+        "ρ-margin",
+        expression=sympy.Min(sympy.Max(0, 1 - U / _RHO.symbol), 1),
+        term=_rho_margin,
+        parameters=(_RHO,),
         formula=r"\sum_{j \ne y} \min(1, (1 + (h_j - \bar h)/\rho)_+)",
         convex=False,
     ),

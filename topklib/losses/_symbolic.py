@@ -56,18 +56,19 @@ def _growth(node: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
         return sympy.S.One, -expm1(-_X)
     if not node.has(U):
         return zero, node
-    rates, rests = zip(*map(_growth, node.args))
+    rates, rests = zip(*map(_growth, node.args), strict=True)
     if isinstance(node, sympy.Mul):
         return sum(rates), sympy.Mul(*rests)
     if isinstance(node, sympy.Pow) and node.exp.is_number:
         return rates[0] * node.exp, rests[0] ** node.exp
     if isinstance(node, sympy.log):
         return zero, rates[0] * _X + sympy.log(rests[0])
+    parts = list(zip(rates, rests, strict=True))
     if isinstance(node, sympy.Add | sympy.Max):
         top = max(rates)
-        return top, node.func(*(sympy.exp((c - top) * _X) * x for c, x in zip(rates, rests)))
+        return top, node.func(*(sympy.exp((c - top) * _X) * x for c, x in parts))
     # Any other function, such as Min or tanh, gets a large argument in place of an infinite one.
-    return zero, node.func(*(sympy.exp(sympy.Min(c * _X, 80)) * x for c, x in zip(rates, rests)))
+    return zero, node.func(*(sympy.exp(sympy.Min(c * _X, 80)) * x for c, x in parts))
 
 
 def _of_surprise(phi: sympy.Expr) -> sympy.Expr:
@@ -88,7 +89,7 @@ def _expression(phi: sympy.Expr, constrained: bool, values: tuple) -> sympy.Expr
 
 @dataclass(frozen=True)
 class _Term:
-    """Φ as the `_term` of a loss. Unlike a closure, it can be pickled."""
+    """Φ as the `term` of a loss. Unlike a closure, it can be pickled."""
 
     phi: sympy.Expr
     constrained: bool
@@ -157,10 +158,10 @@ def custom_loss(phi: sympy.Expr, family: str, name: str = "custom", **params: fl
         raise TypeError(f"Φ has no parameter {min(unknown)!r}")
     if taken := {"k", "n"} & set(map(str, symbols)):
         raise ValueError(f"a parameter cannot be called {min(taken)}: rename it")
-    values = [check.number(params.get(x.name, 0.5), x.name, -math.inf) for x in symbols]
-    declared = tuple(own_parameter(x.name, value) for x, value in zip(symbols, values))
-    renamed = {x: each.symbol for x, each in zip(symbols, declared)} | {u: U}
-    phi = phi.xreplace(renamed)
+    values = {x.name: check.number(params.get(x.name, 0.5), x.name, -math.inf) for x in symbols}
+    declared = tuple(own_parameter(*item) for item in values.items())
+    renamed = {x: each.symbol for x, each in zip(symbols, declared, strict=True)}
+    phi = phi.xreplace(renamed | {u: U})
     loss = Loss(name, name, family, phi, _Term(phi, family == "constrained"), declared)
     grid = torch.linspace(-20 if loss.constrained else 0, 20, 4001, dtype=torch.float64)
     terms = loss.term(grid, **loss.params)

@@ -20,23 +20,21 @@ class Reduction:
     """A reduction to `binary` problems or to one multiclass problem.
 
     One that is `normalised` divides a row's labels by their number, and so aims at recall rather
-    than precision.
+    than precision. One that `draws` picks one of them at random.
     """
 
     title: str
     binary: bool
     normalised: bool
-    _draws: bool = False
+    draws: bool = False
 
-    def _base(self, base: AnyLoss) -> str | Loss:
+    def base_loss(self, base: AnyLoss) -> str | Loss:
+        """The loss of the binary or multiclass problems."""
         if self.binary:
             return check.choice(base, "binary base loss", ("logistic", "square"))
         return get_loss(base)
 
-    def _targets(self, y: Tensor) -> Tensor:
-        return y / y.sum(-1, keepdim=True).clamp(min=1) if self.normalised else y
-
-    def _risk(self, s: Tensor, targets: Tensor, base: AnyLoss) -> Tensor:
+    def risk(self, s: Tensor, targets: Tensor, base: AnyLoss) -> Tensor:
         """The loss of each row. It is affine in `targets`, so their mean gives the risk."""
         if isinstance(base, Loss):
             return base.mixture(s, targets)
@@ -45,18 +43,19 @@ class Reduction:
         positive = targets * F.softplus(-torch.where(targets == 0, 0, s))
         return (positive + (1 - targets) * F.softplus(s)).sum(-1)
 
-    def _loss(
+    def per_row(
         self, s: Tensor, y: Tensor, base: AnyLoss, generator: torch.Generator | None = None
     ) -> Tensor:
-        if not self._draws:
-            return self._risk(s, self._targets(y), base)
+        """The loss of each row, for labels of 0 and 1."""
+        if not self.draws:
+            targets = y / y.sum(-1, keepdim=True).clamp(min=1) if self.normalised else y
+            return self.risk(s, targets, base)
         where = generator.device if generator else y.device
-        u = torch.rand(len(y), 1, generator=generator, dtype=torch.float32, device=where).to(
-            y.device
-        )
+        u = torch.rand(len(y), 1, generator=generator, dtype=torch.float32, device=where)
         count = y.sum(1, keepdim=True)
-        drawn = y * (y.cumsum(1) == torch.minimum((u * count).floor() + 1, count))
-        return self._risk(s, drawn, base)
+        place = torch.minimum((u.to(y.device) * count).floor() + 1, count)
+        drawn = y * (y.cumsum(1) == place)
+        return self.risk(s, drawn, base)
 
 
 REDUCTIONS: Mapping[str, Reduction] = {
@@ -64,12 +63,13 @@ REDUCTIONS: Mapping[str, Reduction] = {
     "pal": Reduction("pick-all-labels", binary=False, normalised=False),
     "ova_n": Reduction("one-versus-all, normalised", binary=True, normalised=True),
     "pal_n": Reduction("pick-all-labels, normalised", binary=False, normalised=True),
-    "pol": Reduction("pick-one-label", binary=False, normalised=True, _draws=True),
+    "pol": Reduction("pick-one-label", binary=False, normalised=True, draws=True),
 }
 """The five reductions by name."""
 
 
-def _method(name: str) -> Reduction:
+def get_reduction(name: str) -> Reduction:
+    """The reduction of that name."""
     return REDUCTIONS[check.choice(name, "method", REDUCTIONS)]
 
 
@@ -92,8 +92,8 @@ def multilabel_loss(
     >>> round(float(multilabel_loss([[0.0, 0.0, 0.0]], [[1, 1, 0]], "pal")), 4)  # 2 log 3
     2.1972
     """
-    chosen = _method(method)
-    loss = chosen._base(base)
+    chosen = get_reduction(method)
+    loss = chosen.base_loss(base)
     s, y = scores_and_relevant(scores, relevant, validate)
     if validate and isinstance(loss, Loss):
         loss.check_scores(s)
@@ -101,4 +101,4 @@ def multilabel_loss(
         masked = s.detach() if loss == "square" else s.detach().clamp(min=0)
         check.require_finite(masked, "scores")
     labels = dense_rows(y, slice(None), s.device).to(s.dtype)
-    return check.reduced(chosen._loss(s, labels, loss, generator), reduction)
+    return check.reduced(chosen.per_row(s, labels, loss, generator), reduction)

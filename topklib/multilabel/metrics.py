@@ -18,7 +18,7 @@ __all__ = ["precision_at_k", "recall_at_k"]
 def row_metrics(scores: Array, relevant: Array, k: int | Sequence[int]) -> tuple[Tensor, Tensor]:
     """Each row's precision and recall at each k. The recall of a row with no label is NaN."""
     s, y = scores_and_relevant(scores, relevant)
-    ks = torch.tensor(check.many_k(k, s.shape[1]))
+    ks = torch.tensor(check.fixed_ks(k, *s.shape))
     check.reject_nan(s)
     hits, totals = torch.empty(len(s), len(ks)).double(), torch.empty(len(s), 1).double()
     for rows in score_chunks(s):

@@ -1,5 +1,7 @@
 """A multilabel problem whose distribution is known, on which the reductions part ways."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import scipy.special
@@ -45,20 +47,15 @@ def learn_corollary_4(
             x, labels, name, model, epochs, device, seed, batch_size=512, progress=progress
         )
         scores = predict_scores(model, x_grid).astype(float)
-        learned, bayes = (
-            scipy.special.expit(s) if method.binary else scipy.special.softmax(s, 1)
-            for s in (scores, truth.bayes_scores(name))
-        )
+        link = scipy.special.expit if method.binary else partial(scipy.special.softmax, axis=1)
+        learned, bayes = link(scores), link(truth.bayes_scores(name))
         regrets = {
             "regret": truth.regret(scores, name),
             "precision_regret": truth.precision_regret(scores, 1),
             "recall_regret": truth.recall_regret(scores, 1),
         }
         for label in range(3):
-            columns = {"method": name, "p": grid, "label": label}
-            tables.append(
-                pd.DataFrame(
-                    columns | {"learned": learned[:, label], "bayes": bayes[:, label]} | regrets
-                )
-            )
+            place = {"method": name, "p": grid, "label": label}
+            values = {"learned": learned[:, label], "bayes": bayes[:, label]}
+            tables.append(pd.DataFrame(place | values | regrets))
     return pd.concat(tables, ignore_index=True)

@@ -11,7 +11,7 @@ from topklib import _checks as check
 from topklib._checks import Array
 from topklib._sparse import dense_rows, label_matrix
 from topklib.losses import AnyLoss, Loss
-from topklib.multilabel.losses import Reduction, _method
+from topklib.multilabel.losses import Reduction, get_reduction
 from topklib.theory import arithmetic as num
 from topklib.theory import optima
 from topklib.theory.bounds import checked_regrets, regret_bound, shaped_like
@@ -38,13 +38,11 @@ class LabelSetDistribution:
     """
 
     def __init__(self, sets: Array, p: Array) -> None:
-        self.sets = (
-            dense_rows(label_matrix(sets), slice(None), torch.device("cpu")).double().numpy()
-        )
+        cpu = torch.device("cpu")
+        self.sets = dense_rows(label_matrix(sets), slice(None), cpu, torch.float64).numpy()
         self.p = as_vectors(p, "p", 1).astype(float)
-        num.require(
-            (self.p >= 0) & (abs(self.p.sum(-1, keepdims=True) - 1) < 1e-5), "p is no distribution"
-        )
+        sums_to_one = abs(self.p.sum(-1, keepdims=True) - 1) < 1e-5
+        num.require((self.p >= 0) & sums_to_one, "p is no distribution")
         if self.p.shape[-1] != len(self.sets):
             raise ValueError(f"p has shape {self.p.shape}, but there are {len(self.sets)} sets")
 
@@ -84,22 +82,22 @@ class LabelSetDistribution:
 
     def bayes_scores(self, method: str, base: AnyLoss = "logistic") -> np.ndarray:
         """The scores that minimise a reduction's risk (Corollary 7), on the base loss's scale."""
-        chosen = _method(method)
-        targets, loss = self._targets(chosen), chosen._base(base)
+        chosen = get_reduction(method)
+        targets, loss = self._targets(chosen), chosen.base_loss(base)
         if isinstance(loss, Loss):
             return optima.best_scores(loss, optima.weights(loss, targets))
         return targets if loss == "square" else scipy.special.logit(targets)
 
     def risk(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """The expected loss of a reduction (Proposition 5)."""
-        chosen = _method(method)
+        chosen = get_reduction(method)
         targets, s = (num.tensor(x) for x in paired_rows(self._targets(chosen), scores))
-        return chosen._risk(s, targets, chosen._base(base)).numpy()[()]
+        return chosen.risk(s, targets, chosen.base_loss(base)).numpy()[()]
 
     def regret(self, scores: Array, method: str, base: AnyLoss = "logistic") -> Any:
         """`risk`, less its infimum; rounded up if the scores misorder any labels."""
-        chosen = _method(method)
-        q, loss = self._targets(chosen), chosen._base(base)
+        chosen = get_reduction(method)
+        q, loss = self._targets(chosen), chosen.base_loss(base)
         q, s = paired_rows(q, scores)
         if isinstance(loss, Loss):
             return excess_risk(loss, partial(optima.weights, loss), q, q, s)[()]
@@ -132,8 +130,8 @@ def reduction_regret_bound(
     >>> round(reduction_regret_bound(1 / 6, "ova_n", k=3, n=6, base="square"), 12)
     1.0
     """
-    chosen, values = _method(method), checked_regrets(eps, "eps", np.inf).astype(float)
-    loss, kappa = chosen._base(base), min(check.one_k(k, check.whole(n, "n", 2)), n - k)
+    chosen, values = get_reduction(method), checked_regrets(eps, "eps", np.inf).astype(float)
+    loss, kappa = chosen.base_loss(base), min(check.one_k(k, check.whole(n, "n", 2)), n - k)
     if isinstance(loss, Loss) and chosen.normalised:
         bound = regret_bound(values, loss, k, n)
     elif isinstance(loss, Loss):

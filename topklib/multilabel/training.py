@@ -1,6 +1,5 @@
 """Train a multilabel model with one of the reductions."""
 
-import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor, nn
@@ -10,8 +9,8 @@ from topklib import _loop
 from topklib._checks import Array
 from topklib._sparse import Matrix, dense_rows, label_matrix, sparse_matrix
 from topklib.losses import AnyLoss, get_loss
-from topklib.multilabel.losses import Reduction, _method
-from topklib.training import model_inputs, placement_of, predict_scores, undo_standardising
+from topklib.multilabel.losses import Reduction, get_reduction
+from topklib.training import fit_linear, fit_model, inputs_and_width
 
 __all__ = ["train_multilabel"]
 
@@ -20,7 +19,7 @@ __all__ = ["train_multilabel"]
 def _linear_at_the_prior(inputs: int, y: Matrix, method: Reduction, base: AnyLoss) -> nn.Linear:
     """Start from the labels' frequencies, which rare labels would take long to reach."""
     linear = nn.Linear(inputs, y.shape[1])
-    counts = torch.as_tensor(np.asarray(check.to_numpy(y.sum(0)))).float() + 0.5
+    counts = torch.as_tensor(check.to_numpy(y.sum(0))).float() + 0.5
     prior = counts / (counts.sum() if method.normalised else y.shape[0] + 1)
     with torch.no_grad():
         linear.weight.zero_()
@@ -49,50 +48,32 @@ def train_multilabel(
     """Like `train`, for (N, L) labels. The learning rate anneals, and biases do not decay.
 
     SciPy sparse features and labels stay sparse on the CPU, and only a batch is made dense. The
-    default linear model standardises dense features, but not sparse ones. `epochs=None` makes
-    about 2,000 steps.
+    default linear model standardises dense features, and of sparse ones only the columns that
+    float32 cannot hold, such as time stamps. `epochs=None` makes about 2,000 steps.
     """
-    chosen, where = _method(method), _loop.pick_device(device)
-    loss = chosen._base(base)
+    chosen, where = get_reduction(method), _loop.pick_device(device)
+    loss = chosen.base_loss(base)
     check.same_rows(features, "features", relevant, "relevant")
-    sparse = scipy.sparse.issparse(features)
-    if sparse:
-        x = scipy.sparse.csr_array(features)
-        ends = (end.toarray().ravel() for end in (x.min(0), x.max(0)))
-        check.warn_of_rounding(*ends, rows=x.shape[0])  # type: ignore[misc]
-        x = sparse_matrix(x, "features")
+    y = label_matrix(relevant)
+    if model is not None:
+        x, width = inputs_and_width(model, features)
+        if width != y.shape[1]:
+            raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
+    elif scipy.sparse.issparse(features):
+        x = sparse_matrix(features, "features")
     else:
         x = check.feature_matrix(features, keep_precision=True)
-        x = x if model is None else model_inputs(model, features)
-    y, total = label_matrix(relevant), x.shape[0]
-    epochs = _loop.epochs_for(2000, total, batch_size) if epochs is None else epochs
+    epochs = _loop.epochs_for(2000, x.shape[0], batch_size) if epochs is None else epochs
     recipe = _loop.Recipe(epochs, lr, batch_size, weight_decay, anneal=True, decay_biases=False)
-    if model is not None and (width := predict_scores(model, x[:1]).shape[1]) != y.shape[1]:
-        raise ValueError(f"the model gives {width} scores for {y.shape[1]} labels")
-    home = placement_of(model)[0] if model is not None else "cpu" if sparse else x.device
-    scaling = None
-    if model is None and not sparse:
-        x, *scaling = _loop.standardise(x)
-        x = x.float()
-    x = x if sparse else x.to(where)
-    y = y.to(where, torch.float32) if isinstance(y, Tensor) else y
+    sparse_labels = scipy.sparse.issparse(y)
+    y = y if sparse_labels else y.to(where, torch.float32)
+
+    def objective(scores: Tensor, rows: Tensor) -> Tensor:
+        return chosen.per_row(scores, dense_rows(y, rows, where), loss).mean()
+
+    options = {"progress": progress, "rows_on_cpu": sparse_labels}
     with _loop.seeded(seed, where):
-        network = _linear_at_the_prior(x.shape[1], y, chosen, loss) if model is None else model
-        dtype = placement_of(network.to(where))[1]
-
-        def batch_loss(rows: Tensor) -> Tensor:
-            inputs = dense_rows(x, rows, where).to(dtype) if sparse else x[rows]
-            scores = check.as_floats(network(inputs), "scores")
-            return chosen._loss(scores, dense_rows(y, rows, where), loss).mean()
-
-        on_cpu = not all(isinstance(part, Tensor) for part in (x, y))
-        try:
-            _loop.fit(network, batch_loss, total, recipe, progress=progress, rows_on_cpu=on_cpu)
-        finally:
-            network.to(home)
-        if model is None:
-            network.to(torch.get_default_dtype())
-        if scaling and isinstance(network, nn.Linear):
-            network.to(torch.promote_types(scaling[0].dtype, torch.get_default_dtype()))
-            undo_standardising(network, *scaling)
-    return network
+        if model is not None:
+            return fit_model(model, x, objective, recipe, where, **options)
+        linear = _linear_at_the_prior(x.shape[1], y, chosen, loss)
+        return fit_linear(linear, x, objective, recipe, where, **options)
