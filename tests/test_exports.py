@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tests.conftest import ROOT
-from topklib import course
+from topklib import _writing, course
 from topklib.cli import main
 from topklib.course import _pages
 from topklib.course import notebooks as _notebooks
@@ -104,13 +104,26 @@ def test_no_kind_of_solution_reaches_a_student(write, tmp_path):
     "options, message",
     [
         (["--student"], "'### BEGIN SOLUTION' without its other half"),
-        (["--student", "--out", "notebooks"], "choose another --out"),
+        (["--student", "--out", "notebooks", "--overwrite"], "choose another --out"),
         (["--slides", "--reveal", "notebooks"], "npm install reveal.js"),
     ],
 )
 def test_what_could_leak_or_lose_a_solution_is_refused(options, message, write, capsys):
     write("a.ipynb", ran("### BEGIN SOLUTION\nx = 1", 1))
     assert main(["export", *options]) == 1 and message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind, name", [("site", "index.html"), ("student", "a.ipynb")])
+def test_an_edited_export_is_replaced_only_when_asked(kind, name, write, tmp_path, capsys):
+    write("a.ipynb", "# One")
+    command = ["export", "--student"] if kind == "student" else ["export"]
+    assert main(command) == 0 and main(command) == 0
+    edited = tmp_path / kind / name
+    while edited.stat().st_ctime_ns <= (tmp_path / kind / _writing.LIST).stat().st_ctime_ns:
+        edited.write_text("mine")
+    assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
+    assert edited.read_text() == "mine"
+    assert main([*command, "--overwrite"]) == 0 and "One" in edited.read_text(encoding="utf-8")
 
 
 def test_the_students_course_is_ours_without_solutions_and_outputs(tmp_path):

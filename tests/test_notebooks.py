@@ -1,7 +1,8 @@
-"""The form of the committed notebooks. `make test` also runs them, with papermill and nbval."""
+"""The form of the committed notebooks. `make test-all` also runs them, with papermill and nbval."""
 
 import re
 import statistics
+from itertools import pairwise
 
 import pytest
 
@@ -14,17 +15,19 @@ PATHS = _notebooks.paths(ROOT / "notebooks")
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_a_notebook_is_a_lesson(path):
     notebook = _notebooks.read(path)
-    _notebooks.require_executed(notebook, path.name)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     shown = [str(cell.outputs) for cell in code]
     assert path.stat().st_size < 1.5e6
     assert _notebooks.tagged(code[0], "parameters")
-    assert any(_notebooks.tagged(cell, "nbval-check-output") and cell.outputs for cell in code)
+    # nbval would pass a notebook that was not run from top to bottom.
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert "error" not in [output.output_type for cell in code for output in cell.outputs]
+    assert any(cell.outputs and not _notebooks.tagged(cell, "nbval-ignore-output") for cell in code)
     assert any("image/png" in output for output in shown)
     assert not any("stderr" in output for output in shown)
     assert statistics.median(len(cell.source.splitlines()) for cell in code) <= 8
-    for before, cell in zip(notebook.cells, notebook.cells[1:]):
+    for before, cell in pairwise(notebook.cells):
         if "Sliders:" in (output := str(cell.get("outputs"))):
             assert "image/png" in output and before.source.startswith("**Try it.**")
     assert notebook.cells[-1].source.startswith("## Further reading")

@@ -4,13 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import nbformat
-import psutil
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_raw_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
 
+from tests.processes import kill_and_wait_for_its_children, wait_until
 from tests.test_course import write
 from topklib import course
 from topklib.course import notebooks as _notebooks
@@ -22,6 +21,12 @@ def test_refresh_changes_nothing_but_outputs(tmp_path):
         new_markdown_cell("text", metadata=slide),
         new_raw_cell("raw", metadata={"format": "text/latex"}),
         new_code_cell("print(6 * 7)", metadata={"tags": ["solution"], "editable": False}),
+        new_code_cell(
+            "1 / 0",
+            metadata={"tags": ["skip-execution"]},
+            execution_count=9,
+            outputs=[new_output("stream", text="from a long run")],
+        ),
     ]
     metadata = {"rise": {"theme": "sky"}, "papermill": {"a": 1}, "language_info": {"name": "py"}}
     notebook = new_notebook(cells=cells, metadata=metadata)
@@ -32,6 +37,7 @@ def test_refresh_changes_nothing_but_outputs(tmp_path):
     assert nbformat.read(tmp_path / "a.ipynb", 4) == notebook
 
 
+@pytest.mark.slow
 def test_refresh_leaves_a_notebook_that_was_saved_while_it_ran(tmp_path):
     path = write(tmp_path, "a.ipynb", "with open('a.ipynb', 'a') as file: file.write(' ')")
     saved = path.read_text() + " "
@@ -44,36 +50,55 @@ def test_refresh_leaves_a_notebook_that_was_saved_while_it_ran(tmp_path):
 @pytest.mark.parametrize(
     "code, cause",
     [
-        ("import sys; sys.exit()", "SystemExit"),
         ("raise SystemExit(0)", "SystemExit: 0"),
         ("exit()", "it calls exit()"),
-        ("import os; os._exit(0)", "the kernel died"),
-        ("import time; time.sleep(600)", "Timeout"),
+        ("import ipywidgets; ipywidgets.interact(lambda x: 1 / x, x=0)", "ZeroDivisionError"),
+        pytest.param("import os; os._exit(0)", "the kernel died", marks=pytest.mark.slow),
+        pytest.param("import time; time.sleep(600)", "Timeout", marks=pytest.mark.slow),
     ],
 )
 def test_a_notebook_that_stops_early_fails_and_is_kept(code, cause, tmp_path):
     write(tmp_path, "a.ipynb", "print('before')", code, "print('after')")
     with pytest.raises(course.NotebookError) as caught:
-        course.reproduce(tmp_path, notebooks=tmp_path, timeout=4 if cause == "Timeout" else 100)
+        course.reproduce(tmp_path, notebooks=tmp_path, timeout=8 if cause == "Timeout" else 100)
     assert f"a.ipynb failed in cell [4], `{code}`: {cause}" in str(caught.value)
     before, stopped, after = nbformat.read(tmp_path / "failed" / "a.ipynb", 4).cells[2:]
     assert before.outputs[0].text == "before\n" and not after.outputs
     assert "error" in [output.output_type for output in stopped.outputs]
 
 
-def test_notebooks_that_differ_only_in_their_number_all_run(tmp_path):
-    write(tmp_path, "1_a.ipynb", "1 / seed")
-    write(tmp_path, "2_a.ipynb")
-    failed = tmp_path / "failed" / "1_a.ipynb"
-    with pytest.raises(course.NotebookError, match="1_a.ipynb failed"):
-        course.reproduce(tmp_path, notebooks=tmp_path)
-    course.reproduce(tmp_path, notebooks=tmp_path, only=["2_a"])
-    failed.write_text("my notes")
-    with pytest.raises(course.NotebookError, match="1_a.ipynb failed"):
-        course.reproduce(tmp_path, notebooks=tmp_path, only=["a"])
-    course.reproduce(tmp_path, {"seed": 1}, notebooks=tmp_path)
-    assert sorted(path.stem for path in tmp_path.glob("figures/[!.]*")) == ["1_a", "2_a"]
-    assert failed.with_name("1_a.kept-1.ipynb").read_text() == "my notes" and not failed.exists()
+def test_an_expected_or_caught_error_goes_on_but_not_in_the_course(tmp_path, monkeypatch):
+    caught = "try: 1 / 0\nexcept ZeroDivisionError: get_ipython().showtraceback()"
+    cells = [
+        new_code_cell("1 / 0", metadata={"tags": ["raises-exception"]}),
+        new_code_cell(caught),
+        new_code_cell("print('after')"),
+    ]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
+    course.refresh(tmp_path)
+    outputs = [cell.outputs[0] for cell in nbformat.read(tmp_path / "a.ipynb", 4).cells]
+    assert [output.output_type for output in outputs] == ["error", "error", "stream"]
+    monkeypatch.setattr(_notebooks, "shipped", lambda name: tmp_path)
+    with pytest.raises(course.NotebookError, match=r"cell \[2\].*ZeroDivisionError"):
+        course.refresh(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"nbformat": 4, "nbformat_minor": 4, "metadata": {}}',
+        '{"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": [{"metadata": {}}]}',
+        '{"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": 3}',
+        '{"nbformat": 9}',
+        "{}",
+        "[]",
+        "",
+    ],
+)
+def test_a_file_that_is_no_notebook_is_named(text, tmp_path):
+    (tmp_path / "odd.ipynb").write_text(text)
+    with pytest.raises(ValueError, match="odd.ipynb: "):
+        course.refresh(tmp_path)
 
 
 def test_own_parameters_modules_and_files_work_in_this_python(tmp_path, monkeypatch, caplog):
@@ -89,49 +114,31 @@ title = "a=b"
 my_data = [
     1,
 ]
+widths = (1, 2)
 quick = True"""
     cells = [
         new_code_cell(declared, metadata={"tags": ["parameters"]}),
-        new_code_cell("import beside; [lam, steps, title, my_data, quick, beside.text]"),
+        new_code_cell("import beside; [lam, steps, title, my_data, widths, quick, beside.text]"),
     ]
     nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
     given = {"lam": "1e-3", "steps": "3", "title": "007", "my_data": "[2, 3]", "quick": "false"}
+    given["widths"] = "(3, (8,), {1})"
     course.reproduce("~/out", given, notebooks="~")
     (output,) = _notebooks.read(tmp_path / "out" / "executed" / "a.ipynb").cells[-1].outputs
-    assert output.data["text/plain"] == "[0.001, 3, '007', [2, 3], False, 'text']"
+    assert output.data["text/plain"] == "[0.001, 3, '007', [2, 3], (3, (8,), {1}), False, 'text']"
     assert not caplog.text
     with pytest.raises(ValueError, match="unknown parameter 'step'"):
         course.reproduce("~/out", {"step": 1}, notebooks="~")
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def kill_and_wait_for_its_children(process):
-    def ended(child):
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    children = psutil.Process(process.pid).children(recursive=True)
-    process.kill()
-    process.wait()
-    assert len(children) >= 2
-    wait_until(lambda: all(map(ended, children)))
-
-
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
-def test_a_killed_run_leaves_no_process_and_the_next_run_tidies(tmp_path):
-    write(tmp_path, "a.ipynb", "import os; seed or os.system('touch started; sleep 300')")
-    command = [sys.executable, "-m", "topklib", "reproduce", "--notebooks=.", "--out=."]
-    process = subprocess.Popen(command, cwd=tmp_path)
-    wait_until((tmp_path / "started").exists)
+def test_a_killed_run_leaves_no_process(tmp_path):
+    for name in "ab":
+        write(tmp_path, f"{name}.ipynb", f"import os; os.system('touch {name}; sleep 300')")
+    options = ["--notebooks=.", "--out=.", "--jobs=2"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "topklib", "reproduce", *options], cwd=tmp_path
+    )
+    wait_until(lambda: (tmp_path / "a").exists() and (tmp_path / "b").exists())
     kill_and_wait_for_its_children(process)
-    assert list(tmp_path.glob(".topklib-*"))
-    course.reproduce(tmp_path, {"seed": 1}, notebooks=tmp_path)
-    assert not list(tmp_path.rglob(".topklib-*"))

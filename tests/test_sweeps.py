@@ -4,65 +4,165 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+import threading
+from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
-from distributed import Client, LocalCluster
 
 from tests.conftest import ROOT
-from tests.test_own_notebooks import kill_and_wait_for_its_children, wait_until
-from topklib import experiments, ui
+from tests.processes import kill_and_wait_for_its_children, wait_until
+from topklib import _workers, experiments, ui
 from topklib.cli import main
 from topklib.data import load_dataset
-from topklib.experiments import _pool, _trials, sweeps
+from topklib.experiments import _checkpoints, _trials
 
 OLD = ROOT / "tests" / "data" / "format-1"
-GRID = "--loss logistic hinge --lam 0.02 0.2 --ks 1,2 1,2,4 --seed 0 1 --epochs 40 --device cpu"
+DATA = OLD / "dataset.npz"
+GRID = (
+    "--loss logistic hinge --lam 0.02 0.05 0.1 0.2 --ks 1,2 1,2,4 --seed 1 --epochs 20"
+)
 # A job in a shell's background, as in CI, inherits an ignored SIGINT.
 LAUNCH = """import runpy, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 runpy.run_module("topklib", run_name="__main__", alter_sys=True)"""
+posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
-def start(out, *more):
-    command = ["sweep", "--data", OLD / "dataset.npz", *GRID.split(), "--out", out, *more]
-    return subprocess.Popen(
-        [sys.executable, "-c", LAUNCH, *map(str, command)], stderr=subprocess.PIPE, text=True
-    )
+def sweep(out, data=DATA, **more):
+    return experiments.sweep(out, [data], epochs=2, jobs=1, progress=False, **more)
 
 
 def saved(out):
     return {path.name: path.stat().st_mtime_ns for path in out.glob("trials/*.json")}
 
 
-def wait_for_results(process, out, count):
-    while len(saved(out)) < count:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.01)
+@pytest.fixture
+def old_sweep(tmp_path):
+    return shutil.copytree(OLD / "sweep", tmp_path / "sweep")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_worker(tmp_path):
+@pytest.fixture
+def untrained(monkeypatch):
+    """A trial only counts the test rows, and fails for the hinge loss."""
+
+    def trial(self, recipe, loss, *more):
+        return 1 / 0 if loss == "hinge" else {"test_rows": len(self.data.y_test)}
+
+    monkeypatch.setattr(experiments.Experiment, "trial", trial)
+
+
+def test_a_sweep_of_format_1_is_read_and_not_run_again(old_sweep):
+    stored, before = experiments.read_sweep(old_sweep), saved(old_sweep)
+    pd.testing.assert_frame_equal(sweep(old_sweep), stored, check_dtype=False)
+    assert saved(old_sweep) == before
+
+
+def test_a_larger_grid_trains_only_what_is_missing(old_sweep):
+    before, threads = saved(old_sweep), torch.get_num_threads()
+    torch.set_num_threads(2)
+    table = sweep(old_sweep, lams=[0.05, 0.9], choices=[[4, 2, 1]])
+    assert torch.get_num_threads() == 2
+    torch.set_num_threads(threads)
+    assert len(saved(old_sweep)) == 2 and before.items() <= saved(old_sweep).items()
+    assert table.lam.tolist() == [0.05, 0.9] and table.mean_size[1] < table.mean_size[0]
+    pd.testing.assert_frame_equal(experiments.read_sweep(old_sweep), table, check_dtype=False)
+
+
+def test_a_damaged_result_is_redone_and_a_newer_one_is_kept(old_sweep, capsys, untrained):
+    (trial,) = old_sweep.glob("trials/*.json")
+    content = json.loads(trial.read_text())
+    command = ["sweep", "--data", str(DATA), "--epochs=2", f"--out={old_sweep}", "--overwrite"]
+    trial.write_text(json.dumps(content | {"version": 2}))
+    assert main(command) == 1 and "newer topklib" in capsys.readouterr().err
+    trial.write_text("{")
+    assert main(command) == 0 and json.loads(trial.read_text())["task"] == content["task"]
+
+
+@pytest.mark.parametrize("names_its_rows", [True, False])
+def test_a_trial_is_redone_when_only_the_test_file_changes(names_its_rows, tmp_path, untrained):
+    data = load_dataset(DATA)
+    table = pd.DataFrame(data.x_train[:, :3]).add_prefix("x").assign(label=data.y_train)
+    table.to_csv(tmp_path / "a_train.csv", index=False)
+    table[:60].to_csv(tmp_path / "a_test.csv", index=False)
+    sweep(tmp_path, tmp_path / "a_train.csv")
+    if not names_its_rows:
+        (path,) = tmp_path.glob("trials/*.json")
+        path.write_text(path.read_text().replace('"rows"', '"unknown"'))
+    table[:50].to_csv(tmp_path / "a_test.csv", index=False)
+    assert sweep(tmp_path, tmp_path / "a_train.csv").test_rows.tolist() == [50]
+
+
+def test_an_edited_table_is_refused_before_any_training(old_sweep, monkeypatch):
+    monkeypatch.setenv("HOME", str(old_sweep))
+    with open(old_sweep / "sweep.csv", "a") as table:
+        table.write("my notes\n")
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        sweep("~", seeds=[0, 1])
+    assert len(saved(old_sweep)) == 1 and "my notes" in (old_sweep / "sweep.csv").read_text()
+    sweep("~", overwrite=True)
+    assert len(experiments.read_sweep("~")) == 1
+
+
+def test_a_trial_that_fails_does_not_stop_the_others(tmp_path, untrained):
+    with pytest.raises(RuntimeError, match="1 of 2 trials failed.*hinge.*ZeroDivisionError"):
+        sweep(tmp_path, losses=["hinge", "logistic"])
+    assert len(saved(tmp_path)) == 1 and not (tmp_path / "sweep.csv").exists()
+
+
+def test_checkpoints_of_other_software_are_not_used(tmp_path, monkeypatch):
+    def remembered(value):
+        return _checkpoints.remembered(tmp_path, "key", lambda: {"x": np.array(value)})["x"]
+
+    assert remembered(1) == 1 and remembered(2) == 1
+    monkeypatch.setitem(_trials.SOFTWARE, "torch", "0.1")
+    assert remembered(3) == 3
+    assert len(_checkpoints._CODE) >= len(list(ROOT.glob("topklib/*/*.py")))
+    monkeypatch.setattr(_checkpoints, "_CODE", _checkpoints._CODE[1:])
+    assert remembered(4) == 4
+
+
+def command(out, *more):
+    return list(map(str, ["sweep", "--data", DATA, *GRID.split(), "--out", out, *more]))
+
+
+def wait_for_results(out, count):
+    wait_until(lambda: len(saved(out)) >= count)
+
+
+def cluster(**options):
+    from distributed import LocalCluster
+
+    return LocalCluster(host="127.0.0.1", threads_per_worker=1, dashboard_address=None, **options)
+
+
+@posix
+@pytest.mark.slow
+def test_a_cluster_gives_the_local_table_despite_interruptions_and_a_dead_worker(tmp_path):
     local, remote = tmp_path / "local", tmp_path / "remote"
-    assert start(local, "--jobs", 2).wait(600) == 0
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
-        first = start(remote, "--scheduler", cluster.scheduler_address)
-        wait_for_results(first, remote, 2)
+    killed = subprocess.Popen([sys.executable, "-m", "topklib", *command(local, "--jobs", 2)])
+    wait_for_results(local, 4)
+    kill_and_wait_for_its_children(killed)
+    assert len(saved(local)) < 16 and main(command(local, "--jobs", 1)) == 0
+
+    with cluster(n_workers=1) as dask:
+        words = command(remote, "--scheduler", dask.scheduler_address)
+        first = subprocess.Popen([sys.executable, "-c", LAUNCH, *words])
+        wait_for_results(remote, 2)
         first.send_signal(signal.SIGINT)
         assert first.wait(120) == 130
         before = saved(remote)
         assert len(before) < 16 and not (remote / "sweep.csv").exists()
-        victim = min(client.run(os.getpid).values())
-        second = start(remote, "--scheduler", cluster.scheduler_address)
-        wait_for_results(second, remote, len(before) + 1)
-        os.kill(victim, signal.SIGKILL)
-        assert len(saved(remote)) < 16 and second.wait(600) == 0
+        victim = dask.workers[0].pid
+
+        def kill_the_worker():
+            wait_for_results(remote, len(before) + 1)
+            os.kill(victim, signal.SIGKILL)
+
+        threading.Thread(target=kill_the_worker).start()
+        assert main(words) == 0 and dask.workers[0].pid != victim
     assert before.items() <= saved(remote).items()
     assert (remote / "sweep.csv").read_bytes() == (local / "sweep.csv").read_bytes()
     table = experiments.read_sweep(remote)
@@ -72,96 +172,20 @@ def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_work
     assert len(ui.plot_accuracy_cardinality(table, along="lam").axes[0].lines) == 2 + 4
 
 
-@pytest.fixture
-def old_sweep(tmp_path):
-    return shutil.copytree(OLD / "sweep", tmp_path / "sweep")
-
-
-def test_a_sweep_of_format_1_is_read_and_not_run_again(old_sweep, monkeypatch):
-    stored = experiments.read_sweep(old_sweep)
-    monkeypatch.setattr("topklib.experiments.sweeps._workers", None)
-    with pytest.warns(match=r"stale.*\n  6ecfd976306e2523e850.json .*lam 0.05.*earlier topklib"):
-        table = experiments.sweep(old_sweep, [OLD / "dataset.npz"], epochs=2)
-    pd.testing.assert_frame_equal(table, stored, check_dtype=False)
-
-
-def test_a_damaged_result_is_redone_and_a_newer_one_is_kept(old_sweep, capsys):
-    (trial,) = old_sweep.glob("trials/*.json")
-    content = json.loads(trial.read_text())
-    command = ["sweep", "--data", str(OLD / "dataset.npz"), "--epochs=2", f"--out={old_sweep}"]
-    trial.write_text(json.dumps(content | {"version": 2}))
-    assert main(command) == 1 and "newer topklib" in capsys.readouterr().err
-    trial.write_text("{")
-    assert main(command) == 0 and json.loads(trial.read_text())["task"] == content["task"]
-
-
-@pytest.fixture
-def quick_sweep(tmp_path, monkeypatch):
-    """A sweep into ~/out whose worker is a thread, and which fails on an unexpected warning."""
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(_pool, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
-    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "stale")
-        yield lambda **more: experiments.sweep("~/out", [OLD / "dataset.npz"], epochs=2, **more)
-
-
-def test_trials_of_other_code_are_named_and_kept(quick_sweep, tmp_path, monkeypatch):
-    first = quick_sweep()
-    (old,) = tmp_path.glob("out/trials/*.json")
-    monkeypatch.setitem(_trials.SOFTWARE, "code", "changed")
-    with pytest.warns(match=rf"1 of 2.*\n  {old.name} .*seed 0.*other code of topklib \S+$"):
-        assert quick_sweep(seeds=[0, 1])[:1].equals(first)
-    old.unlink()
-    assert len(quick_sweep(seeds=[0, 1])) == len(experiments.read_sweep("~/out")) == 2
-
-
-def test_the_checksum_of_the_code_sees_any_module(tmp_path, monkeypatch):
-    monkeypatch.setattr(_trials, "__file__", str(tmp_path / "experiments" / "_trials.py"))
-    (tmp_path / "sets").mkdir()
-    (tmp_path / "sets" / "costs.py").write_text("cost = 1")
-    before = _trials._code_checksum()
-    (tmp_path / "sets" / "costs.py").write_text("cost = 2")
-    assert _trials._code_checksum() != before
-
-
-def test_trials_are_redone_when_only_the_test_rows_change(quick_sweep, tmp_path, monkeypatch):
-    first, data = quick_sweep(), load_dataset(OLD / "dataset.npz")
-    changed = replace(data, x_test=data.x_test[:50], y_test=data.y_test[:50])
-    monkeypatch.setattr(sweeps, "load_dataset", lambda source, **_: changed)
-    with pytest.warns(match="stale trials, 1 of 1.*\n.*its rows have changed"):
-        assert sum(map(int, quick_sweep().counts[0].split())) == 50
-    (old,) = tmp_path.glob("out/trials/stale/*.json")
-    assert json.loads(old.read_text())["line"]["counts"] == first.counts[0]
-
-
-def test_an_edited_table_is_moved_aside(quick_sweep, tmp_path):
-    quick_sweep()
-    (tmp_path / "out" / "sweep.csv").write_text("my notes")
-    quick_sweep()
-    assert [path.read_text() for path in tmp_path.glob("out/sweep.kept*")] == ["my notes"]
-
-
-def test_the_workers_end_when_the_sweep_is_killed(tmp_path):
-    process = start(tmp_path, "--jobs", 1)
-    wait_for_results(process, tmp_path, 1)
-    kill_and_wait_for_its_children(process)
-
-
-def test_a_scheduler_without_workers_and_a_dead_one_are_named(quick_sweep, tmp_path, monkeypatch):
-    file = tmp_path / "scheduler.json"
-    options = ["--host=127.0.0.1", "--port=0", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
-    command = [sys.executable, "-m", "dask", "scheduler", *options, f"--scheduler-file={file}"]
-    with subprocess.Popen(command) as scheduler:
-        try:
-            wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-            address = json.loads(file.read_text())["address"]
-            monkeypatch.setattr(_pool, "_PATIENCE", 0)
-            with pytest.raises(ConnectionError, match=f"{address} has had no workers.*0 of 1"):
-                quick_sweep(scheduler=address)
-            monkeypatch.setattr(_pool, "_PATIENCE", 100)
-            monkeypatch.setattr(_pool.tqdm, "write", lambda *waiting: scheduler.kill())
-            with pytest.raises(ConnectionError, match=f"{address} was lost"):
-                quick_sweep(scheduler=address)
-        finally:
-            scheduler.kill()
+@pytest.mark.slow
+def test_a_cluster_that_cannot_finish_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(_workers, "_PATIENCE", 3)
+    with cluster(n_workers=0, scheduler_kwargs={"allowed_failures": 0}) as dask:
+        with pytest.raises(OSError, match="workers"):
+            sweep(tmp_path, scheduler=dask.scheduler_address)
+        dask.scale(1)
+        dask.wait_for_workers(1)
+        with pytest.raises(RuntimeError, match="died"):
+            list(_workers.on_cluster({"a": partial(os._exit, 1)}, dask.scheduler_address))
+        dask.wait_for_workers(1)
+        calls = {"first": os.getpid, "never": signal.pause}
+        results = _workers.on_cluster(calls, dask.scheduler_address)
+        assert next(results) == ("first", dask.workers[0].pid)
+        dask.sync(dask.scheduler.close)
+        with pytest.raises(ConnectionError, match="lost"):
+            next(results)

@@ -1,18 +1,18 @@
 """`topklib audit`: the verdict on a loss, and a page with its curve."""
 
 import base64
-import importlib.util
 import io
+import runpy
 import sys
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from topklib import _files, ui
-from topklib._files import PathLike
+from topklib import _files, _writing, ui
 from topklib.losses import Loss, get_loss
 from topklib.theory import LossAnalysis, analyse_loss
 
+PAGE_NAME = "audit.html"
 _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>{title}</title>
 <meta name="viewport" content="width=device-width, initial-scale=1"><style>
@@ -28,42 +28,41 @@ told from 0.</p>
 
 
 def _from_file(file: str, name: str) -> Any:
-    """Run the user's file as a module, which may import those beside it."""
+    """Run the user's file, which may import those beside it."""
     path = _files.existing(file).absolute()
-    spec = importlib.util.spec_from_file_location(f"_audited_{path.stem}", path)
-    if not (spec and spec.loader):
-        raise ValueError(f"{file} is not a Python file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(path.parent))
     try:
-        spec.loader.exec_module(module)
+        found = runpy.run_path(str(path)).get(name)
     except (Exception, SystemExit) as error:
         raise ValueError(f"{file} failed as it was run: {type(error).__name__}: {error}") from error
-    found = getattr(module, name, None)
     if not (callable(found) or isinstance(found, Loss)):
         raise ValueError(f"{file} defines no function or loss called {name!r}")
     return found() if isinstance(found, type) else found
 
 
-def audit(source: str, k: int, n: int, out: PathLike, params: dict[str, float]) -> LossAnalysis:
-    """Analyse the loss that is a catalogue's name or FILE.py:FUNCTION, and write its page."""
-    file, colon, name = source.rpartition(":")
-    if not colon and Path(source).suffix == ".py":
-        raise ValueError(f"name the loss in the file too, as in {source}:my_loss")
-    loss = get_loss(_from_file(file, name) if colon else source, **params)
-    try:
-        found = analyse_loss(loss, k, n)
-    except (NameError, AttributeError, LookupError, ArithmeticError) as error:
-        raise ValueError(f"the loss {name} failed: {type(error).__name__}: {error}") from error
+def _page(loss: Loss, found: LossAnalysis) -> str:
     picture = io.BytesIO()
     ui.plot_calibration([found.curve]).savefig(picture, format="png")
-    rows = zip(found.curve.t[::-1], found.curve.eps[::-1])
-    page = _PAGE.format(
+    rows = zip(found.curve.t[::-1], found.curve.eps[::-1], strict=True)
+    return _PAGE.format(
         title=escape(f"{loss.title}: {found.verdict}"),
         finding="".join(f"<p>{escape(line)}</p>" for line in str(found).splitlines()),
         picture=base64.b64encode(picture.getvalue()).decode(),
         rows="".join(f"<tr><td>{t:.3g}</td><td>{eps:.2g}</td></tr>" for t, eps in rows),
     )
-    with _files.atomic(out) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+
+
+def audit(source: str, k: int, n: int, out: str | None, params: dict[str, float]) -> LossAnalysis:
+    """Analyse the loss that is a catalogue's name or FILE.py:FUNCTION, and write its page."""
+    file, colon, name = source.rpartition(":")
+    if not colon and Path(source).suffix == ".py":
+        raise ValueError(f"name the loss in the file too, as in {source}:my_loss")
+    loss = get_loss(_from_file(file, name) if colon else source, **params)
+    imported = [vars(module).get("__file__") for module in list(sys.modules.values()) if module]
+    with _writing.output_file(out, PAGE_NAME, [file, *imported]) as temporary:
+        try:
+            found = analyse_loss(loss, k, n)
+        except (NameError, AttributeError, LookupError, ArithmeticError) as error:
+            raise ValueError(f"the loss {name} failed: {type(error).__name__}: {error}") from error
+        temporary.write_text(_page(loss, found), encoding="utf-8")
     return found

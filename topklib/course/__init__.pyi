@@ -1,14 +1,8 @@
-from . import reports as reports
-from . import runner as runner
-from . import settings as settings
 from .exercises import Feedback as Feedback
 from .exercises import check as check
 from .exports import copy_notebooks as copy_notebooks
 from .exports import export as export
-from .reports import readable_table as readable_table
-from .reports import report as report
-from .reports import save_comparison as save_comparison
-from .runner import NotebookError as NotebookError
+from .notebooks import NotebookError as NotebookError
 from .runner import refresh as refresh
 from .runner import reproduce as reproduce
 from .settings import Settings as Settings

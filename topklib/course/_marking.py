@@ -69,7 +69,7 @@ def function(
 ) -> None:
     """On every case. `mistakes` has a usual wrong function for each remark."""
     results = [numbers(called(answer, case), "its result") for case in cases]
-    for case, given in zip(cases, results):
+    for case, given in zip(cases, results, strict=True):
         if not _agree(given, right(*case)):
             like = (
                 t for t, f in mistakes.items() if all(map(_agree, results, [f(*c) for c in cases]))
@@ -103,11 +103,12 @@ def formula(
     """In any form, at the `points` of each symbol. Symbols count by their names."""
     require(isinstance(answer, sympy.Expr | int | float), "give a sympy expression.")
     expression = sympy.sympify(answer)
-    for odd in sorted({symbol.name for symbol in expression.free_symbols} - set(points))[:1]:
-        raise Wrong(f"it may hold only {' and '.join(points)}, and it holds {odd}.")
-    cases = [dict(zip(points, values)) for values in zip(*points.values())]
+    if odd := {symbol.name for symbol in expression.free_symbols} - set(points):
+        raise Wrong(f"it may hold only {' and '.join(points)}, and it holds {min(odd)}.")
+    cases = [dict(zip(points, row, strict=True)) for row in zip(*points.values(), strict=True)]
     results = [expression.subs({s: at[s.name] for s in expression.free_symbols}) for at in cases]
-    for at, given in zip(cases, values := numbers(results, "its values")):
+    values = numbers(results, "its values")
+    for at, given in zip(cases, values, strict=True):
         if not _agree(given, right(**at)):
             like = (t for t, f in mistakes.items() if _agree(values, [f(**c) for c in cases]))
             where = ", ".join(f"{name} = {value:g}" for name, value in at.items())

@@ -151,6 +151,6 @@ class Links:
                 after.replace_with(after[1:])  # type: ignore[attr-defined]
         for style in soup.select(".topklib-still ~ style, style[scoped]"):
             style.decompose()
-        for wide in soup.select("table, .output_png img, .topklib-still img"):
+        for wide in soup.select("table, .output_png img"):
             wide.wrap(soup.new_tag("div", attrs={"class": "wide"}))
         return soup

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import shutil
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,10 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
-from topklib import _files
+from topklib import _files, _workers
 from topklib.course import _pages
 from topklib.course import notebooks as _notebooks
 from topklib.course._pages import Links
-from topklib.course._parallel import run_all
 from topklib.course.notebooks import NotebookError
 from topklib.ui.frames import MIME
 
@@ -56,18 +56,17 @@ def _add_sliders(notebooks: dict[Path, NotebookNode], out: Path) -> None:
         if any(map(_pages.is_panel, cell.get("outputs", ())))
     }
 
-    def run(path: Path, **options: Any) -> None:
-        start, cells = copy.deepcopy(notebooks[path]), notebooks[path].cells[: ends[path]]
-        start.cells = [nbformat.v4.new_code_cell(_ASK_FOR_FRAMES), *start.cells[: len(cells)]]
-        done = _notebooks.run(start, path.name, {}, 3600, folder=path.parent, **options)
-        for cell, ran in zip(cells, done.cells[1:], strict=True):
-            stored, new = (filter(_pages.is_panel, c.get("outputs", ())) for c in (cell, ran))
-            for output, data in zip(stored, (each.data for each in new)):
-                output.data["text/html"] = _player(data[MIME], data["text/html"], out)
-
+    calls = {}
+    for path, end in ends.items():
+        start = copy.deepcopy(notebooks[path])
+        start.cells = [nbformat.v4.new_code_cell(_ASK_FOR_FRAMES), *start.cells[:end]]
+        calls[path] = partial(_notebooks.run, start, path, {}, 3600, path.parent.absolute())
     try:
-        if ends:
-            run_all(run, sorted(ends, key=lambda path: path.name), None)
+        for path, done in _workers.locally(calls, _notebooks.JOBS):
+            for cell, ran in zip(notebooks[path].cells[: ends[path]], done.cells[1:], strict=True):
+                stored, new = (filter(_pages.is_panel, c.get("outputs", ())) for c in (cell, ran))
+                for output, data in zip(stored, (each.data for each in new), strict=False):
+                    output.data["text/html"] = _player(data[MIME], data["text/html"], out)
     except NotebookError as error:
         raise NotebookError(f"{error}\nWith --no-sliders, no notebook is run.") from None
 

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import nbformat
 from nbformat import NotebookNode
 
 from topklib import _files, _writing
@@ -18,9 +19,8 @@ def _write_notebooks(notebooks: dict[Path, NotebookNode], folder: Path) -> None:
     """The notebooks, with the manual beside them if they cite it."""
     cited = False
     for path, notebook in notebooks.items():
-        _notebooks.write(notebook, folder / path.name)
-        text = (folder / path.name).read_text(encoding="utf-8").replace("](../docs/", "](docs/")
-        _files.write_text(folder / path.name, text)
+        text = nbformat.writes(notebook).replace("](../docs/", "](docs/")
+        _files.write_text(folder / path.name, text + "\n")
         cited |= "](docs/" in text
     for page in _notebooks.shipped("docs").glob("*.md") if cited else ():
         if not (folder / "docs" / page.name).exists():
@@ -62,6 +62,7 @@ def export(
     slides: bool = False,
     sliders: bool = True,
     reveal: PathLike | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write the course as a site that needs no network or server. Its first page is index.html.
 
@@ -72,29 +73,30 @@ def export(
         sliders: run each notebook up to its last panel, to prepare what the sliders show. The
             other outputs are those that are stored.
         reveal: a folder with reveal.js, which is copied beside the decks.
+        overwrite: also replace files in `out` that topklib did not write, or that were changed.
     """
-    own = notebooks or ("notebooks" if any(Path("notebooks").glob("*.ipynb")) else None)
-    sources = {path: _notebooks.read(path) for path in _notebooks.paths(own)}
-    folder = next(iter(sources)).parent
-    if student and folder.resolve() == Path(out).expanduser().resolve():
-        raise ValueError(f"{out} holds the notebooks with their solutions: choose another --out")
     if reveal and not slides:
         raise ValueError("--reveal is for --slides")
-    print(
-        f"Exporting the notebooks in {folder if own else 'the topklib package'}.", file=sys.stderr
-    )
-    if slides or not student:
+    if notebooks is None and any(Path("notebooks").glob("*.ipynb")):
+        notebooks = "notebooks"
+    sources = {path: _notebooks.read(path) for path in _notebooks.paths(notebooks)}
+    print(f"Exporting the notebooks in {notebooks or 'the topklib package'}.", file=sys.stderr)
+    has_pages = slides or not student
+    suffix = ".slides.html" if slides else ".html"
+    expected = [path.name for path in sources] if student else []
+    if has_pages:
+        expected += ["index.html", *(path.stem + suffix for path in sources)]
         for path, notebook in sources.items():
             _require_outputs(notebook, path)
-    with _notebooks.staging(out) as scratch:
+    with _writing.output_folder(out, expected, overwrite, sources) as scratch:
         if student:
             sources = {path: _student.without_solutions(each) for path, each in sources.items()}
             for path, notebook in sources.items():
                 _student.copy_what_it_needs(notebook, path.parent, scratch)
             _write_notebooks({p: _student.unrun(each) for p, each in sources.items()}, scratch)
         if slides:
-            _slides.write(sources, Links(scratch, sources, ".slides.html"), reveal)
-        elif not student:
-            _site.write(sources, Links(scratch, sources, ".html"), sliders)
-    start = "" if student else f" Open {Path(out, 'index.html')}."
+            _slides.write(sources, Links(scratch, sources, suffix), reveal)
+        elif has_pages:
+            _site.write(sources, Links(scratch, sources, suffix), sliders)
+    start = f" Open {Path(out, 'index.html')}." if has_pages else ""
     print(f"Wrote {len(sources)} lessons to {out}.{start}", file=sys.stderr)

@@ -2,22 +2,31 @@
 
 import copy
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
+import joblib
 import nbformat
 import papermill
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import NotebookExecutionManager
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
+from papermill.translators import PythonTranslator, papermill_translators
 
 from topklib import _files
 from topklib._files import PathLike
 from topklib._writing import output_folder as staging  # noqa: F401
-from topklib.course._parallel import ThisPython
+
+JOBS = min(joblib.cpu_count(), 4)
+"""Notebooks at once, by default. Each kernel holds its own copy of torch and of the data."""
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _STRICT = "__import__('os').environ['NBGRADER_EXECUTION'] = 'validate'"
@@ -27,8 +36,9 @@ _STRICT = "__import__('os').environ['NBGRADER_EXECUTION'] = 'validate'"
 class NotebookError(RuntimeError):
     """A notebook failed. The message names it, the cell and the cause."""
 
-    _name: str
-    _notebook: NotebookNode
+    name: str
+    notebook: NotebookNode
+    """As far as it ran."""
 
 
 def _place(path: Path) -> str:
@@ -43,7 +53,7 @@ def shipped(name: str) -> Path:
 
 
 def paths(folder: PathLike | None = None) -> list[Path]:
-    """The notebooks in `folder`, or the course: in the package, or beside it in a clone."""
+    """The notebooks in `folder`, or those of the course."""
     place = Path(folder).expanduser() if folder else shipped("notebooks")
     if found := sorted(place.glob("*.ipynb"), key=_place):
         return found
@@ -53,7 +63,13 @@ def paths(folder: PathLike | None = None) -> list[Path]:
 def read(path: Path) -> NotebookNode:
     """The notebook at `path`."""
     with _files.naming(path):
-        return nbformat.read(path, as_version=4)
+        try:
+            notebook = nbformat.read(path, as_version=4)
+        except (AttributeError, KeyError, nbformat.ValidationError) as error:
+            raise ValueError(f"it is not a notebook ({error})") from None
+        if not all("cell_type" in cell and "source" in cell for cell in notebook.cells):
+            raise ValueError("it has a cell with no type or no source")
+    return notebook
 
 
 def write(notebook: NotebookNode, path: Path) -> None:
@@ -66,11 +82,15 @@ def tagged(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", ())
 
 
+def parameter_cell(notebook: NotebookNode) -> str:
+    """The code that declares the notebook's parameters."""
+    return next((cell.source for cell in notebook.cells if tagged(cell, "parameters")), "")
+
+
 def defaults(notebook: NotebookNode) -> dict[str, str]:
     """The notebook's parameters, each with the text of its default."""
-    source = next((cell.source for cell in notebook.cells if tagged(cell, "parameters")), "")
     # papermill skips a line that has a second "=", or an annotation such as `int | None`.
-    source = re.sub(r"(?m)^(\w+) *:[^=\n]*=", r"\1 =", source)
+    source = re.sub(r"(?m)^(\w+) *:[^=\n]*=", r"\1 =", parameter_cell(notebook))
     source = re.sub(r"=(.*)", lambda match: "=" + match[1].replace("=", " "), source)
     cell = nbformat.v4.new_code_cell(source, metadata={"tags": ["parameters"]})
     kernel = {"name": "python3", "display_name": "Python", "language": "python"}
@@ -92,108 +112,114 @@ def solutions(notebook: NotebookNode) -> list[str]:
     return found
 
 
-def require_executed(notebook: NotebookNode, name: str) -> None:
-    """Refuse a notebook that was not run from top to bottom, since nbval would pass it."""
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    outputs = [output for cell in cells for output in cell.outputs]
-    in_order = [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    if not (in_order and outputs) or any(output.output_type == "error" for output in outputs):
-        raise ValueError(f"{name} has not been executed from top to bottom: run `topklib refresh`")
+class _Literals(PythonTranslator):
+    """papermill's own translator turns these values into text."""
+
+    @classmethod
+    def translate(cls, value: Any) -> str:
+        if type(value) in (tuple, set):
+            return f"{type(value).__name__}({cls.translate_list(value)})"
+        return repr(value) if isinstance(value, bytes | complex) else super().translate(value)
 
 
-class _Watch:
-    """Follows a run. papermill alone takes an exit for success, and loses a cell that timed out."""
+papermill_translators.register("topklib", _Literals)
 
-    def __init__(self, notebook: NotebookNode) -> None:
-        self.notebook, self.started = notebook, list[NotebookNode]()
 
-    def hooks(self) -> dict[str, Any]:
-        return {
-            "on_notebook_start": lambda notebook: setattr(self, "notebook", notebook),
-            "on_cell_execute": lambda cell, **_: self.started.append(cell),
-            "on_cell_executed": self._require_success,
-        }
+class _ThisPython(AsyncKernelManager):
+    """A kernel of the Python that runs topklib, whichever kernels are registered."""
 
-    def _require_success(self, cell: NotebookNode, execute_reply: dict, **_: Any) -> None:
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launcher = str(Path(__file__).with_name("_launcher.py"))
+        argv = [sys.executable, launcher, "-f", "{connection_file}"]
+        return KernelSpec(argv=argv, language="python")
+
+
+class _Client(PapermillNotebookClient):
+    """papermill alone takes an exit for success, and misses an exception inside a widget.
+
+    An error that a cell only shows is no failure, unless the run is `strict`.
+    """
+
+    def __init__(self, notebook: NotebookNode, strict: bool, **options: Any) -> None:
+        manager = NotebookExecutionManager(notebook, progress_bar=False)
+        manager.notebook_start()
+        super().__init__(manager, kernel_manager_class=_ThisPython, record_timing=False, **options)
+        self.strict = strict
+        self.started: list[NotebookNode] = []
+        self.errors: list[dict] = []
+
+    def on_cell_execute(self, cell: NotebookNode, cell_index: int) -> None:
+        self.started.append(cell)
+        self.errors.clear()
+
+    def process_message(self, message: dict, cell: NotebookNode, cell_index: int) -> Any:
+        is_in_widget = self.output_hook_stack[message["parent_header"].get("msg_id")]
+        if message["msg_type"] == "error" and (is_in_widget or self.strict):
+            self.errors.append(message["content"])
+        return super().process_message(message, cell, cell_index)
+
+    def on_cell_executed(self, cell: NotebookNode, cell_index: int, execute_reply: dict) -> None:
         reply = execute_reply["content"]
-        for each in [*cell.outputs, reply]:
-            if "ename" in each:
-                raise NotebookError(f"{each['ename']}: {each['evalue']}".removesuffix(": "))
+        if reply["status"] == "error":
+            self.errors.append(reply)
+        if self.errors and not tagged(cell, "raises-exception"):
+            raise NotebookError("{ename}: {evalue}".format(**self.errors[0]).removesuffix(": "))
         if any(each["source"] == "ask_exit" for each in reply.get("payload", ())):
             raise NotebookError("it calls exit()")
 
-    def failure(self, name: str, cause: str) -> NotebookError:
+    def failure(self, name: str, cause: object) -> NotebookError:
         """The error to raise. Its notebook shows the cause in the cell where the run stopped."""
         place = ""
         if self.started:
             cell = self.started[-1]
             cell.execution_count = len(self.started)
-            lines = [line for line in cell.source.splitlines() if line and line[0] != "#"] or [""]
-            place = f" in cell [{cell.execution_count}], `{lines[0]}`"
+            code = (line for line in cell.source.splitlines() if line and line[0] != "#")
+            place = f" in cell [{cell.execution_count}], `{next(code, '')}`"
             if not any("ename" in output for output in cell.outputs):
-                shown = {"ename": "NotebookError", "evalue": cause, "traceback": [cause]}
+                shown = {"ename": "NotebookError", "evalue": str(cause), "traceback": [str(cause)]}
                 cell.outputs.append(nbformat.v4.new_output("error", **shown))
         error = NotebookError(f"{name} failed{place}: {cause}")
-        error._name, error._notebook = name, self.notebook
+        error.name, error.notebook = name, self.nb
         return error
-
-
-def _cause(error: Exception, timeout: int) -> str:
-    if isinstance(error, NotebookError):
-        return str(error)
-    if isinstance(error, CellTimeoutError):
-        return f"Timeout: it was still running after {timeout} s"
-    if isinstance(error, DeadKernelError):
-        return "the kernel died, as it does when the memory runs out"
-    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 def run(
     notebook: NotebookNode,
-    name: str,
+    path: PathLike,
     parameters: dict[str, Any],
     timeout: int,
-    with_solutions: bool = False,
     folder: PathLike = ".",
-    kernel_manager_class: type = ThisPython,
+    with_solutions: bool = False,
 ) -> NotebookNode:
-    """Run a copy with papermill, with `folder` as its working directory, and return it tidied."""
-    codes = [_STRICT, *solutions(notebook)] * with_solutions
-    extra = [nbformat.v4.new_code_cell(code) for code in codes]
-    notebook, python = (
-        load_notebook_node(notebook),
-        {"kernel_name": "python3", "language": "python"},
+    """Run a copy of the notebook from `path` in the working directory `folder`, and return it."""
+    path, notebook = Path(path), copy.copy(notebook)
+    extra = [_STRICT, *solutions(notebook)] if with_solutions else []
+    notebook.cells = notebook.cells + [nbformat.v4.new_code_cell(code) for code in extra]
+    notebook = load_notebook_node(notebook)
+    if parameters:
+        notebook = parameterize_notebook(notebook, parameters, kernel_name="topklib", language="py")
+    client = _Client(
+        notebook,
+        strict=path.resolve().parent == shipped("notebooks").resolve(),
+        timeout=timeout,
+        extra_arguments=[str(folder), "--IPKernelApp.log_level=CRITICAL"],
     )
-    if parameters:  # execute_notebook would warn of those that it cannot parse
-        notebook = parameterize_notebook(notebook, parameters, **python)
-    notebook.cells += extra
-    watch = _Watch(notebook)
     try:
-        done = papermill.execute_notebook(
-            notebook,
-            None,
-            **python,
-            progress_bar=False,
-            execution_timeout=timeout,
-            record_timing=False,
-            kernel_manager_class=kernel_manager_class,
-            extra_arguments=[str(folder), "--IPKernelApp.log_level=CRITICAL"],
-            **watch.hooks(),
-        )
-    except Exception as error:
-        raise watch.failure(name, _cause(error, timeout)) from None
+        done = client.execute()
+    except CellTimeoutError:
+        raise client.failure(path.name, f"Timeout: still running after {timeout} s") from None
+    except DeadKernelError:
+        raise client.failure(path.name, "the kernel died, as when the memory runs out") from None
+    except RuntimeError as error:
+        raise client.failure(path.name, error) from None
     del done.cells[len(done.cells) - len(extra) :]
     tidy(done)
     return done
 
 
-def execute(
-    notebook: NotebookNode, path: Path, parameters: dict[str, Any], timeout: int, **options: Any
-) -> NotebookNode:
-    """Run a copy, write it to `path`, and return it."""
-    done = run(notebook, path.name, parameters, timeout, **options)
-    write(done, path)
-    return done
+def execute(notebook: NotebookNode, path: Path, parameters: dict, timeout: int) -> NotebookNode:
+    return run(notebook, path, parameters, timeout)
 
 
 def tidy(notebook: NotebookNode) -> None:
@@ -204,26 +230,10 @@ def tidy(notebook: NotebookNode) -> None:
         cell.metadata.pop("papermill", None)
         if cell.metadata.get("tags") == []:
             del cell.metadata["tags"]
-        if cell.cell_type == "code":
-            cell.outputs = [
-                output
-                for output in cell.outputs
-                if not (output.output_type == "display_data" and _WIDGET in output.data)
-            ]
-            for output in cell.outputs:
-                data = output.get("data", {})
-                data.pop(_WIDGET, None)
-                if "text/html" in data:  # a panel's id is new in each run, and its rules idle
-                    data["text/html"] = re.sub(r" topklib-still-\w+", "", data["text/html"])
+        for output in list(cell.get("outputs", ())):
+            if output.get("data", {}).pop(_WIDGET, None) and output.output_type == "display_data":
+                cell.outputs.remove(output)
     CoalesceStreamsPreprocessor().preprocess(notebook, {})
-
-
-def take_outputs(notebook: NotebookNode, done: NotebookNode) -> None:
-    """Give `notebook` the outputs of `done`, a run of it, and change nothing else."""
-    code = ([cell for cell in each.cells if cell.cell_type == "code"] for each in (notebook, done))
-    for cell, ran in zip(*code, strict=True):
-        cell.outputs, cell.execution_count = ran.outputs, ran.execution_count
-    notebook.metadata.setdefault("language_info", done.metadata.language_info)
 
 
 def html(notebook: NotebookNode, name: str, exporter: type = HTMLExporter, **options: Any) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -35,15 +35,17 @@ def _flag(value: Any, name: str) -> bool:
     return check.choice(str(value).lower(), name, ("true", "false")) == "true"
 
 
+def _several(value: Any, name: str) -> list:
+    values = list(value) if check.is_many(value) else [value]
+    if not values:
+        raise ValueError(f"{name} is empty")
+    return values
+
+
 def _ks(value: Any, name: str) -> list[int]:
     if isinstance(value, str):
         value = [_number(word, "each k", int) for word in re.findall(r"[^\s,\[\]{}()]+", value)]
-    sizes = sorted(
-        {check.whole(k, "each k", 1) for k in (value if check.is_many(value) else [value])}
-    )
-    if not sizes:
-        raise ValueError("ks is empty")
-    return sizes
+    return sorted({check.whole(k, "each k", 1) for k in _several(value, name)})
 
 
 def _device(value: Any, name: str) -> str:
@@ -52,14 +54,12 @@ def _device(value: Any, name: str) -> str:
 
 
 def _sources(value: Any, name: str) -> list[str]:
-    sources = [portable_source(each) for each in (value if check.is_many(value) else [value])]
-    if not sources:
-        raise ValueError(f"{name} is empty")
-    return sources
+    return [portable_source(each) for each in _several(value, name)]
 
 
-def _text(value: Any, name: str) -> str:
-    return ",".join(map(str, value)) if check.is_many(value) else str(value)
+def _text(value: Any, name: str) -> str | list[str]:
+    """A list stays one, since a name may hold a comma."""
+    return [str(each) for each in value] if check.is_many(value) else str(value)
 
 
 def _path(value: Any, name: str) -> str:
@@ -73,11 +73,14 @@ def _base(value: Any, name: str) -> str:
 
 
 def _parts(value: Any, name: str) -> list[str]:
-    words = re.findall(r"\w+", _text(value, name))
-    chosen = {check.choice(word, "part", ("all", *_PARTS)) for word in words or [""]}
-    return [part for part in _PARTS if chosen & {"all", part}]
+    words = _several(re.findall(r"\w+", str(_text(value, name))), name)
+    chosen = {check.choice(word, "part", ("all", *_PARTS)) for word in words}
+    return [part for part in _PARTS if part in chosen or "all" in chosen]
 
 
+_TEXTS = ("label_column", "group_column", "score_columns", "encoding")
+_PATHS = ("out", "sweep", "file", "labels", "features", "report", "test_data", "checkpoints")
+_OPTIONAL = {"ks", "coverage", "mean_size", "probabilities", *_TEXTS, *_PATHS}
 _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "data": _sources,
     "multilabel_data": _sources,
@@ -90,14 +93,11 @@ _CONVERTERS: dict[str, Callable[[Any, str], Any]] = {
     "coverage": lambda value, name: check.number(_number(value, name), name, 0, 1, strict=True),
     "mean_size": lambda value, name: check.number(_number(value, name), name, 1),
     "probabilities": _flag,
+    "per_class": _flag,
     "base": _base,
     "parts": _parts,
-    **dict.fromkeys(("label_column", "group_column", "score_columns", "encoding"), _text),
-    **dict.fromkeys(("out", "sweep", "file", "labels", "features", "report"), _path),
-    **dict.fromkeys(("test_data", "checkpoints"), _path),
-}
-_OPTIONAL = {"ks", "coverage", "mean_size"} | {
-    name for name, convert in _CONVERTERS.items() if convert in (_path, _text)
+    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys(_PATHS, _path),
 }
 
 
@@ -110,7 +110,22 @@ def _own(value: Any, name: str, default: str) -> Any:
     try:
         return ast.literal_eval(value)
     except (ValueError, SyntaxError):
-        return _number(value, name) if re.fullmatch(r"[-+]?[\d.][\d._e+-]*", default) else value
+        is_number = re.fullmatch(r"[-+]?[\d.][\d._e+-]*", default)
+        return _number(value, name) if is_number else value
+
+
+def converted(name: str, value: Any, defaults: Mapping[str, str]) -> Any:
+    """The checked value of one of the course's parameters, or of one of the `defaults`."""
+    check.choice(name, "parameter", [*_CONVERTERS, *defaults])
+    if name not in _CONVERTERS:
+        return _own(value, name, defaults[name])
+    if name in _OPTIONAL and str(value) in ("", "None"):
+        return None
+    return _CONVERTERS[name](value, name)
+
+
+def _significant(cell: Any) -> Any:
+    return float(f"{cell:.6g}") if isinstance(cell, float) else cell
 
 
 class Settings(SimpleNamespace):
@@ -123,11 +138,7 @@ class Settings(SimpleNamespace):
 
     def __init__(self, **parameters: Any) -> None:
         for name, value in parameters.items():
-            convert = _CONVERTERS[check.choice(name, "parameter", _CONVERTERS)]
-            unset = name in _OPTIONAL and (
-                value is None or (isinstance(value, str) and value in ("", "None"))
-            )
-            setattr(self, name, None if unset else convert(value, name))
+            setattr(self, name, converted(name, value, {}))
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if hasattr(self, name)}
@@ -149,14 +160,15 @@ class Settings(SimpleNamespace):
     def save(self, result: _Result, name: str) -> _Result:
         """Return a figure or a table, and write it into `out`/figures if `out` is set.
 
-        A table becomes CSV, and a figure PNG and PDF.
+        A table becomes CSV with six significant digits, and a figure PNG and PDF.
         """
-        if getattr(self, "out", None):
-            folder = Path(self.out) / "figures"
-            if isinstance(result, pd.DataFrame):
-                _files.write_csv(folder / f"{name}.csv", result.round(6))
-            else:
-                with _files.atomic(folder / f"{name}.png") as temporary:
-                    result.savefig(temporary, format="png", dpi=120)  # type: ignore[attr-defined]
-                save_pdf(result, folder / f"{name}.pdf")  # type: ignore[arg-type]
+        if not getattr(self, "out", None):
+            return result
+        folder = Path(self.out) / "figures"
+        if isinstance(result, pd.DataFrame):
+            _files.write_csv(folder / f"{name}.csv", result.map(_significant))
+        else:
+            with _files.atomic(folder / f"{name}.png") as temporary:
+                result.savefig(temporary, format="png", dpi=120)  # type: ignore[attr-defined]
+            save_pdf(result, folder / f"{name}.pdf")  # type: ignore[arg-type]
         return result
