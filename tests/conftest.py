@@ -1,11 +1,13 @@
 import os
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import topklib as tk
+from topklib import _loop
 from topklib.theory.records import RECORDS
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +21,12 @@ def pytest_collection_modifyitems(items):
 
 def pytest_addoption(parser):
     parser.addoption("--cpu-durations", action="store_true", help="list the tests' CPU times")
+    parser.addoption("--device", help="for tests/test_device*.py: sim, cuda, mps or auto")
+
+
+def pytest_configure(config):
+    if config.getoption("--device") == "sim":
+        import_module("tests.simulated_device")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -65,6 +73,31 @@ def real_data():
 def letter():
     data = tk.load_dataset("letter")
     return data, tk.base_scores(data.x_train, data.y_train, data.x_test)
+
+
+@pytest.fixture
+def device(request):
+    """The type of the device that `--device` names."""
+    name = request.config.getoption("--device")
+    if name is None:
+        pytest.skip("needs --device, which `make test-all` and `make test-gpu` give")
+    chosen = _loop.pick_device(name).type
+    assert chosen != "cpu", "there is no GPU here"
+    return chosen
+
+
+@pytest.fixture
+def trained_on(monkeypatch):
+    """The types of the devices on which training steps are made."""
+    seen, run_steps = set(), _loop.run_steps
+
+    def watched(*arguments):
+        total = run_steps(*arguments)
+        seen.add(total.device.type)
+        return total
+
+    monkeypatch.setattr(_loop, "run_steps", watched)
+    return seen
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 """The manual's code runs, and its names, options and links are real."""
 
-import ast
 import importlib
 import inspect
 import re
 import shlex
+import tomllib
 
 import pytest
 
@@ -70,15 +70,8 @@ def test_the_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
 
 
-def test_imports_follow_the_documented_layout():
-    layout = PAGES[ROOT / "docs" / "development.md"].split("## Layout")[1].split("##")[0]
-    order = re.findall(r"`(\w+)/?`", " ".join(re.findall(r"^\| (`.*?) \|", layout, re.M)))
-    for path in ROOT.glob("topklib/**/*.py"):
-        own = path.relative_to(ROOT / "topklib").parts[0].removesuffix(".py")
-        kept_path = path.match("course/reports.py")  # it only hands on released names
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if own in order and not kept_path and isinstance(node, ast.ImportFrom):
-                for alias in node.names:
-                    package, part = f"{node.module}.{alias.name}".split(".")[:2]
-                    if package == "topklib" and part in order:
-                        assert order.index(part) <= order.index(own), f"{own} imports {part}"
+def test_the_drawn_layers_are_those_that_are_enforced():
+    (drawing,) = blocks(PAGES[ROOT / "docs" / "development.md"], "text")
+    drawn = [line.split("  ")[0] for line in drawing.splitlines()]
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    assert drawn == settings["tool"]["importlinter"]["contracts"][0]["layers"]

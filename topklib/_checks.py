@@ -32,6 +32,11 @@ def has_values(x: Tensor) -> bool:
     return not (x.is_meta or isinstance(x, FakeTensor))
 
 
+def has_float64(x: Tensor) -> bool:
+    """Whether the device of `x` is known to have float64. Apple's MPS lacks it."""
+    return x.is_cpu or x.is_cuda
+
+
 def first(mask: Tensor) -> int | None:
     """The first row in which `mask` is set."""
     if not has_values(mask) or not mask.any():
@@ -52,7 +57,7 @@ def like(result: Array, given: Array) -> Array:
     if not isinstance(given, Tensor):
         return to_numpy(result)
     result = result if isinstance(result, Tensor) else torch.as_tensor(result, device="cpu")
-    if given.device.type == "mps" and result.dtype == torch.float64:
+    if result.dtype == torch.float64 and not has_float64(given):
         result = result.float()
     return result.to(given.device)
 
@@ -64,7 +69,7 @@ def as_floats(x: Array, name: str) -> Tensor:
             raise TypeError(f"{name} must be real numbers, not {x.dtype}")
         if x.dtype in (torch.float32, torch.float64):
             return x
-        return x.float() if x.element_size() <= 2 or x.device.type == "mps" else x.double()
+        return x.float() if x.element_size() <= 2 or not has_float64(x) else x.double()
     if scipy.sparse.issparse(x):
         raise TypeError(f"{name} must be dense; call .toarray() on a sparse matrix")
     try:

@@ -37,6 +37,11 @@ class Recipe:
         check.number(self.lr, "lr", strict=True)
         check.number(self.weight_decay, "weight_decay")
 
+    def lr_in(self, epoch: int) -> float:
+        """The learning rate of an epoch, counted from 0."""
+        share = (1 + math.cos(math.pi * epoch / self.epochs)) / 2
+        return self.lr * share if self.anneal else self.lr
+
 
 def epochs_for(steps: int, rows: int, batch_size: int = 128, most: int = 2000) -> int:
     """The number of epochs that makes about `steps` steps."""
@@ -145,6 +150,16 @@ def _adam(parameters: list[nn.Parameter], recipe: Recipe) -> torch.optim.Adam:
     return torch.optim.Adam(groups, recipe.lr, weight_decay=recipe.weight_decay, fused=fused)
 
 
+@contextmanager
+def _progress_bar(epochs: int, shown: bool) -> Iterator[tqdm]:
+    """A bar that ends full. Jupyter would show one that stops early as an error."""
+    with tqdm(desc="training", total=epochs, leave=False, delay=1, disable=not shown) as bar:
+        try:
+            yield bar
+        finally:
+            bar.total = bar.n
+
+
 def fit(
     model: nn.Module,
     batch_loss: BatchLoss,
@@ -166,29 +181,28 @@ def fit(
         raise ValueError("the model has no parameters to train")
     device, optimiser = parameters[0].device, _adam(parameters, recipe)
     model.train()
-    epochs = range(recipe.epochs)
     means = {p: p.detach().clone() for p in parameters} if recipe.average else {}
     count = 0
-    for epoch in tqdm(epochs, "training", unit="epoch", leave=False, delay=1, disable=not progress):
-        if recipe.anneal:
-            share = (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
+    with _progress_bar(recipe.epochs, progress) as bar:
+        for epoch in range(recipe.epochs):
             for group in optimiser.param_groups:
-                group["lr"] = recipe.lr * share
-        order = torch.randperm(rows, device="cpu").to("cpu" if rows_on_cpu else device)
-        total = torch.zeros((), dtype=torch.float32, device=device)
-        for stretch in _pieces(order, 10 * recipe.batch_size):
-            total += run_steps(batch_loss, optimiser, stretch, recipe.batch_size)
-            if recipe.average and epoch >= recipe.epochs // 2:
-                count += 1
-                for p, mean in means.items():
-                    mean.lerp_(p.detach(), 1 / count)
-        if not (total + sum(p.detach().sum() for p in parameters)).isfinite():
-            raise ValueError(
-                f"the loss or the weights became inf or NaN in epoch {epoch + 1}: scale the "
-                "features, lower the learning rate, or use a loss that is not exponential"
-            )
-        if after_epoch:
-            after_epoch()
+                group["lr"] = recipe.lr_in(epoch)
+            order = torch.randperm(rows, device="cpu").to("cpu" if rows_on_cpu else device)
+            total = torch.zeros((), dtype=torch.float32, device=device)
+            for stretch in _pieces(order, 10 * recipe.batch_size):
+                total += run_steps(batch_loss, optimiser, stretch, recipe.batch_size)
+                if recipe.average and epoch >= recipe.epochs // 2:
+                    count += 1
+                    for p, mean in means.items():
+                        mean.lerp_(p.detach(), 1 / count)
+            if not (total + sum(p.detach().sum() for p in parameters)).isfinite():
+                raise ValueError(
+                    f"the loss or the weights became inf or NaN in epoch {epoch + 1}: scale the "
+                    "features, lower the learning rate, or use a loss that is not exponential"
+                )
+            bar.update()
+            if after_epoch:
+                after_epoch()
     for p, mean in means.items():
         p.detach().copy_(mean)
     model.eval()

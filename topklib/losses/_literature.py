@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from topklib._checks import has_values
+from topklib._checks import has_float64, has_values
 from topklib.losses._loss import Loss, Parameter, U
 
 
@@ -85,7 +85,7 @@ def _smooth_svm(s: Tensor, y: Tensor, k: int, tau: float) -> Tensor:
     Here x = exp(h / kτ). With the k best wrong labels in front, pass j divides by the j-th largest
     x, so nothing overflows. Many passes need the range of float64.
     """
-    wide = s.double() if k > 100 and s.device.type != "mps" else s
+    wide = s.double() if k > 100 and has_float64(s) else s
     z = ((wide - wide.detach().amax(1, keepdim=True)) / (k * tau)).clamp(min=-1e30)
     best = torch.cat([y[:, None], _rivals(z, y, k)], 1)
     own, front = z.gather(1, best).split([1, k], 1)
