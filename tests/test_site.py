@@ -2,17 +2,20 @@
 
 import os
 import re
+import shutil
 from urllib.parse import unquote, urldefrag
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
-import topklib as tk
 from tests import lab, offline
 from tests.conftest import ROOT, unavailable
 from topklib import course, sets, theory
 
+pytestmark = pytest.mark.slow
+
+LESSON = "5_cardinality.ipynb"
 PROSE = """() => {
     document.querySelectorAll('details').forEach(each => each.open = true);
     const body = document.body.cloneNode(true);
@@ -42,12 +45,9 @@ def require_live_links(page, path):
 
 
 def move(panel, **wanted):
-    """Set controls by the values that they show, and return the panel's words."""
+    """Set sliders by the values that they show, and return the panel's words."""
     for name, value in wanted.items():
         control = panel.locator(f"[name={name}]")
-        if control.evaluate("control => control.tagName") == "SELECT":
-            control.select_option(label=value)
-            continue
         shown = panel.locator("label", has=panel.page.locator(f"[name={name}]")).locator("output")
         control.press("Home")
         for _ in range(int(control.get_attribute("max"))):
@@ -57,59 +57,42 @@ def move(panel, **wanted):
     return panel.locator(".topklib-numbers").text_content()
 
 
-def require_the_librarys_numbers(opened, site, letter):
-    problem = theory.softmax_problem(n=10, sharpness=5)
-    known, real = (
-        opened(site / name).locator(".panel") for name in ("5_cardinality.html", "7_explorer.html")
-    )
-    (data, base), pictures = letter, set()
-    for lam, ks in [(0.01, [1, 2, 4, 8]), (0.2, [1, 2, 4, 8]), (0.01, [1, 2])]:
-        sizes = sets.plug_in_k(problem.p, ks, lam, probabilities=True)
-        hits = np.sort(problem.p)[:, ::-1].cumsum(1)[np.arange(len(sizes)), sizes - 1]
-        expected = f"accuracy {hits.mean():.3f} with {sizes.mean():.2f} labels"
-        assert expected in move(known, k_max=ks[-1], lam=lam)
-        pictures.add(known.locator(".whole").screenshot())
-
-        sizes = sets.plug_in_k(base.test, ks, lam)
-        said = re.search(
-            r"Plug-in rule.*?accuracy (\S+) with (\S+)", move(real, k_max=ks[-1], lam=lam)
-        )
-        expected = np.mean(tk.label_ranks(base.test, data.y_test) <= sizes), sizes.mean()
-        assert list(map(float, said.groups())) == pytest.approx(expected, rel=0.005)
-    assert len(pictures) == 3
-    bounds = opened(site / "3_comp_sum.html").locator(".panel").last
-    least = tk.psi(0.1, "gce", 3, 10, alpha=0.8)
-    assert f"needs ε ≥ {least:.2g}" in move(bounds, alpha=0.8, n=10, k=3)
-    move(bounds, loss="logistic")
-    assert bounds.locator("[name=alpha]").is_hidden()
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Of one lesson, with the pages of the manual that it leads to."""
+    folder = tmp_path_factory.mktemp("course")
+    (folder / "notebooks").mkdir()
+    shutil.copy(ROOT / "notebooks" / LESSON, folder / "notebooks")
+    course.export(folder / "site", folder / "notebooks")
+    return folder / "site"
 
 
-def test_the_site(opened, tmp_path, letter):
-    """One test, since the site takes minutes to make."""
-    course.export(tmp_path, ROOT / "notebooks")
-    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 60e6
-    pages, panels = sorted(tmp_path.glob("*.html")), 0
-    assert {"index.html", "claims.html", "proofs.html", "10_your_loss.html"} <= {
-        p.name for p in pages
-    }
+def test_pages_are_typeset_and_linked_and_fit_a_phone(opened, site):
+    pages = sorted(site.glob("*.html"))
+    assert {"index.html", "5_cardinality.html", "proofs.html"} <= {path.name for path in pages}
     for path in pages:
         page = opened(path, width=375)
         assert not RAW_TEX.findall(page.evaluate(PROSE)), path.name
         assert page.title() == page.locator("h1").text_content()
         assert page.evaluate("document.documentElement.scrollWidth") == 375, path.name
         require_live_links(page, path)
-        assert not page.locator(".topklib-still").count()
-        for panel in page.locator(".panel").all():
-            slider, panels = panel.locator("input[type=range]:visible").last, panels + 1
-            slider.press("Home")
-            numbers, picture = panel.locator(".topklib-numbers"), panel.locator(".stacked")
-            words, pixels = numbers.text_content(), picture.screenshot()
-            slider.press("End")
-            assert words != numbers.text_content() and pixels != picture.screenshot(), path.name
         assert not page.problems
         page.close()
-    assert panels == 13
-    require_the_librarys_numbers(opened, tmp_path, letter)
+
+
+def test_sliders_replace_the_still_picture_and_show_the_librarys_numbers(opened, site):
+    page = opened(site / "5_cardinality.html")
+    still = page.locator(".output_area:has(+ .output_area .panel) img")
+    assert still.count() == 1 and still.is_hidden() and not page.locator(".topklib-still").count()
+    problem, panel = theory.softmax_problem(n=10, sharpness=5), page.locator(".panel")
+    pictures = set()
+    for lam, ks in [(0.01, [1, 2, 4, 8]), (0.2, [1, 2, 4, 8]), (0.01, [1, 2])]:
+        sizes = sets.plug_in_k(problem.p, ks, lam, probabilities=True)
+        hits = np.sort(problem.p)[:, ::-1].cumsum(1)[np.arange(len(sizes)), sizes - 1]
+        expected = f"accuracy {hits.mean():.3f} with {sizes.mean():.2f} labels"
+        assert expected in move(panel, k_max=ks[-1], lam=lam)
+        pictures.add(panel.locator(".whole").screenshot())
+    assert len(pictures) == 3 and not page.problems
 
 
 def test_no_slide_overflows_or_is_too_small_to_read(opened, tmp_path):

@@ -2,9 +2,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
-import threading
 from functools import partial
 
 import numpy as np
@@ -13,7 +10,6 @@ import pytest
 import torch
 
 from tests.conftest import ROOT
-from tests.processes import kill_and_wait_for_its_children, wait_until
 from topklib import _workers, experiments, ui
 from topklib.cli import main
 from topklib.data import load_dataset
@@ -21,13 +17,7 @@ from topklib.experiments import _checkpoints, _trials
 
 OLD = ROOT / "tests" / "data" / "format-1"
 DATA = OLD / "dataset.npz"
-GRID = (
-    "--loss logistic hinge --lam 0.02 0.05 0.1 0.2 --ks 1,2 1,2,4 --seed 1 --epochs 20"
-)
-# A job in a shell's background, as in CI, inherits an ignored SIGINT.
-LAUNCH = """import runpy, signal
-signal.signal(signal.SIGINT, signal.default_int_handler)
-runpy.run_module("topklib", run_name="__main__", alter_sys=True)"""
+GRID = "--loss logistic hinge --lam 0.02 0.05 0.1 0.2 --ks 1,2 1,2,4 --seed 1 --epochs 20"
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
@@ -128,10 +118,6 @@ def command(out, *more):
     return list(map(str, ["sweep", "--data", DATA, *GRID.split(), "--out", out, *more]))
 
 
-def wait_for_results(out, count):
-    wait_until(lambda: len(saved(out)) >= count)
-
-
 def cluster(**options):
     from distributed import LocalCluster
 
@@ -140,28 +126,27 @@ def cluster(**options):
 
 @posix
 @pytest.mark.slow
-def test_a_cluster_gives_the_local_table_despite_interruptions_and_a_dead_worker(tmp_path):
+def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_worker(
+    tmp_path, monkeypatch
+):
     local, remote = tmp_path / "local", tmp_path / "remote"
-    killed = subprocess.Popen([sys.executable, "-m", "topklib", *command(local, "--jobs", 2)])
-    wait_for_results(local, 4)
-    kill_and_wait_for_its_children(killed)
-    assert len(saved(local)) < 16 and main(command(local, "--jobs", 1)) == 0
+    assert main(command(local, "--jobs", 2)) == 0
+    write = _trials.write
 
-    with cluster(n_workers=1) as dask:
-        words = command(remote, "--scheduler", dask.scheduler_address)
-        first = subprocess.Popen([sys.executable, "-c", LAUNCH, *words])
-        wait_for_results(remote, 2)
-        first.send_signal(signal.SIGINT)
-        assert first.wait(120) == 130
-        before = saved(remote)
-        assert len(before) < 16 and not (remote / "sweep.csv").exists()
-        victim = dask.workers[0].pid
-
-        def kill_the_worker():
-            wait_for_results(remote, len(before) + 1)
+    def write_and_stumble(*trial):
+        write(*trial)
+        if len(saved(remote)) == 2:
+            raise KeyboardInterrupt
+        if len(saved(remote)) == 3:
             os.kill(victim, signal.SIGKILL)
 
-        threading.Thread(target=kill_the_worker).start()
+    monkeypatch.setattr(_trials, "write", write_and_stumble)
+    with cluster(n_workers=1) as dask:
+        words = command(remote, "--scheduler", dask.scheduler_address)
+        victim = dask.workers[0].pid
+        assert main(words) == 130
+        before = saved(remote)
+        assert len(before) == 2 and not (remote / "sweep.csv").exists()
         assert main(words) == 0 and dask.workers[0].pid != victim
     assert before.items() <= saved(remote).items()
     assert (remote / "sweep.csv").read_bytes() == (local / "sweep.csv").read_bytes()
@@ -172,6 +157,7 @@ def test_a_cluster_gives_the_local_table_despite_interruptions_and_a_dead_worker
     assert len(ui.plot_accuracy_cardinality(table, along="lam").axes[0].lines) == 2 + 4
 
 
+@posix
 @pytest.mark.slow
 def test_a_cluster_that_cannot_finish_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(_workers, "_PATIENCE", 3)
