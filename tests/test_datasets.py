@@ -70,9 +70,12 @@ def test_multilabel_text(tmp_path, suffix, text, sparse):
         ("arff", DENSE + "1,2 %\n", XML, "toy-train.arff: it is not valid ARFF"),
         ("arff", HEAD + "{9 1}\n", XML, "not valid ARFF"),
         ("arff", HEAD, XML, "no rows"),
-        ("svm", SVM + "1 x:y\n", None, "toy-train.svm: .*svmlight.*line 4"),
-        ("svm", SVM + "1 2:1 2:3\n", None, "each feature once: line 4"),
-        ("svm", SVM + "49999999 1:1\n", None, "line 4 has 49999999"),
+        ("svm", SVM + "1 x:y\n", None, "toy-train.svm: .*svmlight.*'x'"),
+        ("svm", SVM + "1 2:1 2:3\n", None, "sorted and unique"),
+        ("svm", SVM + "49999999 1:1\n", None, "to 3999999, not 49999999"),
+        ("svm", SVM + "1 99999999:1\n", None, "100,000,000 features, and the limit"),
+        ("arff", HEAD + "1,0.5,0,0,1,{3}\n", XML, "toy-train.arff: its rows have weights"),
+        ("arff", HEAD + "{0 1,1 0.5,4 1}, {0.5}\n", XML, "its rows have weights"),
         ("svm", XC.replace("3 2 3", "3 2 49999999"), None, "header gives"),
         ("arff", DENSE.replace("relation toy", "relation 'toy: -C 5'"), None, "one feature"),
         ("svm", SVM + "-1 1:1\n", None, "whole numbers"),
@@ -209,11 +212,11 @@ def test_an_escaped_label_and_an_xml_file_of_a_shorter_name(tmp_path):
     assert data.classes[1] == "Tom's cat" and dense(data.y_test) == Y
 
 
-@pytest.mark.parametrize("row", ["1,0.5,0,0,1,{3}", "{0 1,1 0.5,4 1}, {0.5}"])
-def test_weights_are_ignored_with_a_warning(row, tmp_path):
-    with pytest.warns(UserWarning, match="weights"):
-        data = load(tmp_path, "arff", f"{HEAD}{row}\n")
-    assert (dense(data.x_train), dense(data.y_train)) == (X[:1], Y[:1])
+def test_the_training_file_is_no_test_file(tmp_path):
+    for name in ("a.svm", "copy.svm"):
+        (tmp_path / name).write_text(SVM)
+        with pytest.raises(ValueError, match="holds the training rows"):
+            tk.load_dataset(tmp_path / "a.svm", test=tmp_path / name)
 
 
 def test_the_encoding_of_a_data_set(tmp_path):
@@ -237,6 +240,7 @@ def test_many_categories_need_little_memory(tmp_path):
     assert np.argwhere(data.x_train).tolist() == [[0, 0], [0, 50_000], [1, 1]] and peak < 2**28
 
 
+@pytest.mark.slow
 def test_banking77_is_text_with_features_made_from_it():
     data = tk.load_dataset("banking77")
     assert (data.x_train.shape, data.x_test.shape) == ((10003, 384), (3080, 384))

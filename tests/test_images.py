@@ -169,13 +169,12 @@ BLACK_RAMP = np.stack([0 * RAMP, 255 - RAMP], -1)
         ("png", RAMP.astype(np.uint16) * 257),
         ("tif", (RAMP.astype(np.uint16) * 257).astype(">u2")),
         ("tif", RAMP.astype(np.float32) / 255),
-        ("tif", RAMP.astype(np.float32)),
-        ("tif", RAMP.astype(np.int32) * 257),
+        ("pgm", RAMP.astype(np.int32) * 257),
+        ("gif", RAMP),
         ("png", BLACK_RAMP),
         ("png", BLACK_RAMP[..., [0, 0, 0, 1]]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:32-bit images")
 def test_every_kind_of_pixel_gives_the_same_picture(suffix, pixels, tmp_path):
     save(tmp_path / f"a.{suffix}", np.ascontiguousarray(pixels))
     assert np.array_equal(images._open(tmp_path / f"a.{suffix}"), np.stack([RAMP] * 3, -1))
@@ -189,14 +188,51 @@ def test_a_transparent_palette_and_floats_of_no_known_range(tmp_path):
         images._open(tmp_path / "a.tif")
 
 
-def test_shards_of_older_pixels_are_not_used(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(images.shutil, "rmtree", lambda shards: None)
-    counts = []
-    for version in (1, 1, 2):
-        monkeypatch.setattr(images, "_PIXELS_VERSION", version)
-        images.extract_features(folder, tmp_path / "a.npz", **QUICK)
-        counts.append(len(list(tmp_path.glob("a.npz.parts/*.npz"))))
-    assert counts == [2, 2, 4]
+def test_32_bit_integers_are_refused(tmp_path):
+    save(tmp_path / "a.tif", RAMP.astype(np.int32))
+    with pytest.raises(ValueError, match="a.tif .*do not say what is white"):
+        images._open(tmp_path / "a.tif")
+
+
+def test_no_file_of_the_users_is_lost(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mine = [tmp_path / "photos.npz.parts" / name for name in ("train", "notes.npz")]
+    mine[0].parent.mkdir()
+    for path in (*mine, tmp_path / "photos.npz"):
+        path.write_text("mine")
+    with pytest.raises(FileExistsError, match="--out"):
+        images.extract_features(folder, **QUICK)
+    assert (tmp_path / "photos.npz").read_text() == "mine"
+    (tmp_path / "photos.npz").unlink()
+    assert tk.load_dataset(images.extract_features(folder, **QUICK)).name == "photos"
+    assert [path.read_text() for path in mine[0].parent.iterdir()] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("halves", [("train", "valid"), ("Train", "Test"), ("train", "holdout")])
+def test_a_split_is_read_or_refused(halves, tmp_path):
+    for i, pixels in enumerate(PIXELS):
+        save(tmp_path / "in" / halves[i // 4] / "ab"[i % 2] / f"{i}.gif", pixels)
+    (tmp_path / "in" / halves[0] / "a" / "x.heic").touch()
+    if "holdout" in halves:
+        with pytest.raises(ValueError, match="train is half of a split"):
+            images.extract_features(tmp_path / "in", tmp_path / "a.npz", **QUICK)
+        return
+    with pytest.warns(match="left out 1 files .*x.heic"):
+        data = tk.load_dataset(
+            images.extract_features(tmp_path / "in", tmp_path / "a.npz", **QUICK)
+        )
+    assert data.classes.tolist() == ["a", "b"]
+    assert (data.y_train.tolist(), data.y_test.tolist()) == ([0, 0, 1, 1], [0, 1])
+
+
+def test_weights_that_timm_notes_as_quickgelu_get_it():
+    noted = 0
+    for name in images.timm.list_pretrained("vit_*"):
+        notes = " ".join(images.timm.get_pretrained_cfg(name).notes or ())
+        needed = "QuickGELU" in notes or "quickgelu" in name
+        noted += needed
+        assert ("quickgelu" in images._as_trained(name)) == needed, name
+    assert noted > 20
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,12 @@ def test_a_missing_value_names_its_row_and_column(column, missing, tmp_path):
         ({}, {"label_column": None}, "--label-column. The columns are 'length', 'colour'"),
         ({}, {"label_column": "length"}, "holds no classes"),
         ({"species": "iris"}, {}, "needs at least 2"),
+        ({"legs": [f"${i}.63" for i in range(500, 560)]}, {}, r"row 2 has '\$500.63'.*no unit"),
+        ({"legs": [f"8 {i},09" for i in range(300, 360)]}, {}, "'8 300,09'.*thousands"),
+        ({"legs": [f"{i} kg" for i in range(60)]}, {}, "'0 kg'.*no unit"),
+        ({"legs": ["950", "1,200", "15,300"] * 20}, {}, "row 3 has '1,200'.*thousands"),
+        ({"species": ["Hi", "hi", "hi", "lo"] * 15}, {}, "row 2 has 'Hi'.*other rows have 'hi'"),
+        ({"colour": ["Rot", *TABLE.colour[1:]]}, {}, "row 2 has 'Rot'.*other rows have 'rot'"),
     ],
 )
 def test_what_is_unclear_is_refused(changes, options, message, tmp_path):
@@ -99,18 +105,54 @@ def test_what_is_unclear_is_refused(changes, options, message, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "changes, width, note",
+    "changes, note",
     [
-        ({"id": range(60)}, 5, "'id' numbers the rows"),
-        ({"remark": [f"plant {i}" for i in range(60)]}, 5, "'remark' is left out"),
-        ({"doors": ["2", "4", "5more"] * 20}, 8, "'doors' is read as categories"),
-        ({"region": ["EU", "NA", "AS"] * 20}, 8, "'NA' in 'region' is read as a name"),
-        ({"species": ["Iris", "iris", "lily"] * 20}, 5, "differ only in case"),
+        ({"PassengerId": RNG.permutation(6000)[:60]}, "'PassengerId' numbers the rows"),
+        ({"passenger": range(1, 61)}, "'passenger' numbers the rows"),
+        ({"passenger": 10 * RNG.permutation(90)[:60]}, "'passenger' numbers the rows"),
+        ({"remark": [f"plant {i}" for i in range(60)]}, "'remark' is left out"),
     ],
 )
-def test_what_is_assumed_is_said(changes, width, note, tmp_path):
+def test_a_column_that_only_tells_rows_apart_is_no_feature(changes, note, tmp_path):
     with pytest.warns(match=note):
-        assert load(tmp_path / "a.csv", TABLE.assign(**changes)).x_train.shape[1] == width
+        data = load(tmp_path / "a.csv", TABLE.assign(**changes))
+    assert np.array_equal(data.x_train, load(tmp_path / "b.csv", TABLE).x_train)
+
+
+@pytest.mark.parametrize(
+    "cells, width",
+    [
+        (["2", "4", "5more"] * 20, 3),
+        (["EU", "NA", "AS"] * 20, 3),
+        (["New York", "New\xa0York", "Bern"] * 20, 2),
+        (np.arange(60) ** 2, 1),
+    ],
+)
+def test_categories_and_measurements(cells, width, tmp_path):
+    assert load(tmp_path / "a.csv", TABLE.assign(more=cells)).x_train.shape[1] == 5 + width
+
+
+@pytest.mark.parametrize(
+    "separator, cells, values",
+    [
+        (";", ["950", "1,200"], [950, 1.2]),
+        (";", ["0.5", "1.200"], [0.5, 1.2]),
+        (";", ["950", "1.200"], None),
+        ("\t", ["950", "1.200"], [950, 1.2]),
+        ("\t", ["0,500", "1,200"], [0.5, 1.2]),
+        ("\t", ["950", "1,200"], None),
+        (";", ["12,5 %", "−3%"], [0.125, -0.03]),
+    ],
+)
+def test_the_decimal_mark(separator, cells, values, tmp_path):
+    rows = [("x", "species"), *zip(cells * 2, "abba", strict=True)]
+    (tmp_path / "a.csv").write_text("\n".join(map(separator.join, rows)), "utf-8")
+    if values is None:
+        with pytest.raises(ValueError, match="row 3 .*no mark for thousands"):
+            load(tmp_path / "a.csv")
+    else:
+        data = load(tmp_path / "a.csv")
+        assert np.union1d(data.x_train, data.x_test) == pytest.approx(sorted(values))
 
 
 def test_only_categories_and_numbered_labels(tmp_path):
@@ -121,5 +163,5 @@ def test_only_categories_and_numbered_labels(tmp_path):
 
 def test_a_pair_must_have_the_same_columns(tmp_path):
     TABLE.drop(columns="legs").to_csv(tmp_path / "test.csv", index=False)
-    with pytest.raises(ValueError, match="only one has the column 'legs'"):
+    with pytest.raises(ValueError, match="'legs' must be once in each file"):
         load(tmp_path / "train.csv", TABLE)

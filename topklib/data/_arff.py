@@ -1,7 +1,6 @@
 """The ARFF files of Mulan and MEKA, through liac-arff."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,7 +11,7 @@ import scipy.sparse
 
 from topklib import _files
 from topklib._checks import Array
-from topklib.data._content import unpacked_name
+from topklib.data._text import unpacked_name
 
 _MOST_DENSE = 2**27
 """The number of entries above which categories that are spelled out stay sparse."""
@@ -55,8 +54,8 @@ def _label_names(path: Path, name: str, content: dict[str, Any]) -> list[str]:
     return attributes[:n] if n > 0 else attributes[n:]
 
 
-def _for_liac(text: str) -> tuple[str, bool]:
-    """The text without what Weka allows and liac-arff does not, and whether rows had weights."""
+def _for_liac(text: str) -> str:
+    """The text without what Weka allows and liac-arff does not."""
     data = re.search(r"^[ \t]*@data", text, re.IGNORECASE | re.MULTILINE)
     header, rows = (text[: data.start()], text[data.start() :]) if data else (text, "")
     header = re.sub(r"(?im)^[ \t]*(@\w+)[ \t]+", r"\1 ", header)
@@ -66,22 +65,23 @@ def _for_liac(text: str) -> tuple[str, bool]:
         r"\1numeric",
         header,
     )
-    rows, weights = re.subn(r"(?m)(,|(?<=\}))[ \t]*\{[-+.\deE \t]+\}[ \t]*$", "", rows)
-    return header + re.sub(r"(?m),[ \t]*$", "", rows), bool(weights)
+    if re.search(r"(?m)[,}][ \t]*\{[ \t]*[-+.\deE]+[ \t]*\}[ \t]*$", rows):
+        raise ValueError("its rows have weights, which training cannot use: save it without them")
+    return header + re.sub(r"(?m),[ \t]*$", "", rows)
 
 
-def _parse(path: Path, text: str) -> tuple[dict[str, Any], scipy.sparse.csc_array, bool]:
+def _parse(text: str) -> tuple[dict[str, Any], scipy.sparse.csc_array, bool]:
     """The header, the rows with nominal values as their positions, and whether it is sparse."""
-    text, weighted = _for_liac(text)
-    if weighted:
-        warnings.warn(f"{path}: its rows have weights, which are ignored", stacklevel=5)
+    text = _for_liac(text)
     sparse = not re.search(r"^[ \t]*[^\s{%@]", text, re.MULTILINE)
     try:
         content = arff.loads(
             text, encode_nominal=True, return_type=arff.LOD if sparse else arff.DENSE
         )
     except (arff.ArffException, IndexError) as error:
-        raise ValueError(f"it is not valid ARFF: {_describe(error)}") from None
+        # Its own message takes the offending line for a template, and can fail to print.
+        line = getattr(error, "line", "?")
+        raise ValueError(f"it is not valid ARFF: {type(error).__name__} at line {line}") from None
     attributes, rows = content["attributes"], content.pop("data")
     if strings := [name for name, kind in attributes if kind == "STRING"]:
         raise ValueError(
@@ -97,17 +97,11 @@ def _parse(path: Path, text: str) -> tuple[dict[str, Any], scipy.sparse.csc_arra
     else:
         matrix = scipy.sparse.csr_array(np.array(rows, dtype=float))
     entries = matrix.tocoo()
-    for i in np.isnan(entries.data).nonzero()[0][:1]:
+    if np.isnan(entries.data).any():
+        i = np.isnan(entries.data).argmax()
         name = attributes[entries.col[i]][0]
         raise ValueError(f"the value of {name!r} is missing in data row {entries.row[i] + 1}")
     return content, matrix.tocsc(), sparse
-
-
-def _describe(error: Exception) -> str:
-    try:
-        return str(error)
-    except (TypeError, ValueError):  # liac-arff formats the offending line as a template
-        return f"{type(error).__name__} at line {getattr(error, 'line', '?')}"
 
 
 def _decode(column: scipy.sparse.csc_array, kind: Any) -> scipy.sparse.csc_array:
@@ -144,7 +138,7 @@ def read(texts: dict[Path, str], name: str) -> tuple[list[Array], list[Array], n
     xs, ys, first, attributes, labels = [], [], next(iter(texts)), None, list[str]()
     for file, text in texts.items():
         with _files.naming(file):
-            content, matrix, sparse = _parse(file, text)
+            content, matrix, sparse = _parse(text)
         if file == first:
             attributes, labels = content["attributes"], _label_names(file, name, content)
         with _files.naming(file):

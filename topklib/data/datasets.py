@@ -1,6 +1,5 @@
 """Data sets: the three that are embedded, and users' own."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib._sparse import label_matrix
-from topklib.data import _banking77, _features, _multilabel_files, _precision, splits
+from topklib._sparse import label_matrix, sparse_matrix
+from topklib.data import _arff, _banking77, _features, _svmlight, _text, splits
 
 __all__ = ["Dataset", "load_dataset"]
 
@@ -44,6 +43,7 @@ class Dataset:
 
 
 def source_path(source: PathLike) -> Path:
+    """The file of an embedded data set, or the user's own."""
     if str(source).lower() in _EMBEDDED:
         return Path(__file__).with_name(_EMBEDDED[str(source).lower()])
     if not Path(source).suffix and not Path(source).expanduser().exists():
@@ -56,16 +56,13 @@ def source_path(source: PathLike) -> Path:
 
 def portable_source(source: PathLike) -> str:
     """An embedded name or an absolute path, which means the same in another process."""
-    return (
-        str(source).lower()
-        if str(source).lower() in _EMBEDDED
-        else str(source_path(source).absolute())
-    )
+    name = str(source).lower()
+    return name if name in _EMBEDDED else str(source_path(source).absolute())
 
 
 def source_checksum(source: PathLike) -> str:
-    with open(source_path(source), "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """The SHA-256 of a data set's file."""
+    return _files.checksum(source_path(source))
 
 
 def load_dataset(
@@ -80,7 +77,7 @@ def load_dataset(
     A table's labels are in `label_column`, by default "label". The test rows of a table or a text
     file are in the file `test`, or else in the one beside it with "test" in place of "train" in its
     name. If there is none, they are a fixed random 30% of the rows. `encoding` names the encoding
-    of a text file, and a guess gets a warning. See docs/files.md.
+    of a text file that is neither Unicode nor cp1252. See docs/files.md.
 
     >>> load_dataset("letter").x_train.shape
     (16000, 16)
@@ -101,7 +98,7 @@ def load_dataset(
         if _features.is_table(path, label_column):
             arrays = _features.read(files, label_column, encoding)
         else:
-            arrays = _multilabel_files.read(name, files, encoding)
+            arrays = _from_multilabel_text(name, files, encoding)
     with _files.naming(source):
         return _checked(name, arrays)
 
@@ -121,6 +118,34 @@ def _from_npz(path: Path) -> dict[str, Array]:
     return arrays
 
 
+def _from_multilabel_text(name: str, files: list[Path], encoding: str | None) -> dict[str, Array]:
+    texts = {}
+    for file in files:
+        with _files.naming(file):
+            texts[file] = _text.read_text(file, encoding)
+    is_arff = _text.unpacked_name(files[0]).suffix.lower() == ".arff"
+    xs, ys, classes = _arff.read(texts, name) if is_arff else _svmlight.read(texts)
+    if len(files) == 1:
+        with _files.naming(files[0]):
+            parts = splits.split_rows(xs[0].shape[0])
+        xs, ys = [xs[0][rows] for rows in parts], [ys[0][rows] for rows in parts]
+    return {
+        "x_train": xs[0],
+        "y_train": ys[0],
+        "x_test": xs[1],
+        "y_test": ys[1],
+        "classes": classes,
+    }
+
+
+def _finite(features: Array) -> Array:
+    """A finite matrix of floats, at the precision that it came in."""
+    if scipy.sparse.issparse(features):
+        return sparse_matrix(features, "features")
+    check.feature_matrix(features, keep_precision=True)
+    return check.as_floats(features, "features").numpy()
+
+
 def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
     x, y, classes = [], [], arrays.get("classes")
     multilabel = arrays["y_train"].ndim == 2 and arrays["y_train"].shape[1] > 1
@@ -137,7 +162,7 @@ def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
         with _files.naming(f"the {part} rows"):
             if scipy.sparse.issparse(features) and not multilabel:
                 raise ValueError("features must be dense, unless the set is multilabel")
-            x.append(_precision.checked_features(features))
+            x.append(_finite(features))
             if multilabel:
                 matrix = label_matrix(labels)
                 y.append(matrix if scipy.sparse.issparse(matrix) else matrix.byte().numpy())
@@ -158,5 +183,6 @@ def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
         raise ValueError(
             f"it has {len(classes)} classes, and needs {n if multilabel else 'at least 2'}"
         )
-    x_train, x_test = _precision.narrowed(*x)
+    wide = any(part.dtype == np.float64 and check.blurred_columns(part).any() for part in x)
+    x_train, x_test = (part.astype(np.float64 if wide else np.float32, copy=False) for part in x)
     return Dataset(name, x_train, y[0], x_test, y[1], classes)

@@ -5,10 +5,11 @@ This module needs the `vision` extra.
 
 import hashlib
 import json
-import shutil
 import tarfile
+import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor, nn
-from tqdm.auto import tqdm
+from tqdm.auto import trange
 
 from topklib import _checks as check
-from topklib import _files, _loop
+from topklib import _files, _loop, _writing
 from topklib._files import PathLike
+from topklib._scores import listed
 
 try:
     import timm
@@ -36,60 +38,72 @@ __all__ = ["extract_features"]
 _RESNET, _CLIP = "resnet18.a1_in1k", "vit_base_patch32_clip_quickgelu_224.openai"
 _SHARD = 1024
 """Rows that are saved at once, and so the most work that an interruption loses."""
-_PIXELS_VERSION = 2
+_PIXELS_VERSION = 3
 """Raise this when the same files give other pixels, so that older shards are not used."""
+_SUFFIXES = (*datasets.folder.IMG_EXTENSIONS, ".gif")
+_TRAIN, _HELD = ("train", "training"), ("test", "testing", "val", "valid", "validation", "dev")
 
 Part = tuple[Any, list[int]]
 """A torchvision data set of PIL images, and which of its rows to take."""
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """A grey image of 16 or 32 bits, scaled by the range of its type."""
+def _eight_bit(image: Image.Image, file_format: str | None) -> Image.Image:
+    """A grey image of 16 bits, or of floats. Pillow widens the 16 bits of a PNG or a PGM to 32."""
+    if image.mode == "I" and file_format == "TIFF":
+        raise ValueError("signed or 32-bit integers do not say what is white")
     pixels = np.asarray(image, dtype=np.float64)
-    ranges = {"F": (1, 255), "I": (255, 2**16 - 1, 2**31 - 1)}.get(image.mode, (2**16 - 1,))
-    low, high = pixels.min(), pixels.max()
-    white = next((top for top in ranges if -0.01 * top <= low and high <= 1.01 * top), None)
-    if white is None:
-        raise ValueError(f"its values run from {low:g} to {high:g}, not from 0 to {ranges[-1]}")
-    if len(ranges) > 1 and white != 1:
-        warnings.warn(f"32-bit images do not say what is white: {white} was assumed", stacklevel=2)
+    white = 1 if image.mode == "F" else 2**16 - 1
+    if not -0.01 * white <= pixels.min() <= pixels.max() <= 1.01 * white:
+        raise ValueError(f"its values run from {pixels.min():g} to {pixels.max():g}, not 0 to 1")
     if "transparency" in image.info:
         pixels[pixels == image.info["transparency"]] = white
     return Image.fromarray((pixels * 255 / white).round().clip(0, 255).astype(np.uint8))
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def _open(path: str) -> Image.Image:
     """8-bit RGB, with white behind whatever is transparent."""
-    if image.mode[0] in "IF":
-        image = _eight_bit(image)
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+        if image.mode[0] in "IF":
+            image = _eight_bit(image, file.format)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError(
+            f"{path} is not a readable image ({error}): mend or remove it, and run this again"
+        ) from None
     if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def _open(path: str) -> Image.Image:
-    try:
-        with Image.open(path) as image:
-            return _rgb(ImageOps.exif_transpose(image))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise ValueError(
-            f"{path} is not a readable image ({error}): mend or remove it, and run this again"
-        ) from None
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.iterdir() if each.is_dir() and each.name[0] != ".")
 
 
 class _Folder(datasets.ImageFolder):
     """Class folders, without the hidden files and folders that systems and Jupyter leave."""
 
     def __init__(self, root: Path) -> None:
-        def visible_image(path: str) -> bool:
-            hidden = any(part.startswith(".") for part in Path(path).relative_to(root).parts)
-            return not hidden and datasets.folder.is_image_file(path)
+        others = []
 
-        super().__init__(root, loader=_open, is_valid_file=visible_image)
+        def is_image(path: str) -> bool:
+            if any(part.startswith(".") for part in Path(path).relative_to(root).parts):
+                return False
+            known = path.lower().endswith(_SUFFIXES)
+            if not known:
+                others.append(Path(path).name)
+            return known
+
+        super().__init__(root, loader=_open, is_valid_file=is_image)
+        if others:
+            note = (
+                f"{root}: left out {len(others)} files of kinds that are not read: {listed(others)}"
+            )
+            warnings.warn(note, stacklevel=2)
 
     def find_classes(self, directory: str | Path) -> tuple[list[str], dict[str, int]]:
-        names = sorted(p.name for p in Path(directory).iterdir() if p.is_dir() and p.name[0] != ".")
+        names = sorted(folder.name for folder in _subfolders(Path(directory)))
         if len(names) < 2:
             raise ValueError(f"{directory} must hold one folder for each class, and at least two")
         return names, {name: i for i, name in enumerate(names)}
@@ -131,9 +145,15 @@ def _imagenet(root: Path) -> tuple[list[Part], list[str]]:
 
 
 def _from_folder(folder: Path) -> tuple[list[Part], list[str]]:
-    test = next((folder / name for name in ("test", "val") if (folder / name).is_dir()), None)
-    if test and (folder / "train").is_dir():
-        return _from_split(folder / "train", test)
+    inside = {each.name.lower(): each for each in _subfolders(folder)}
+    train = [inside[name] for name in _TRAIN if name in inside]
+    test = [inside[name] for name in _HELD if name in inside]
+    if train and test:
+        return _from_split(train[0], test[0])
+    if lone := [each for each in train + test if _subfolders(each)]:
+        raise ValueError(
+            f"{lone[0]} is half of a split: call the two halves train and test, or pass that folder"
+        )
     images = _Folder(folder)
     # The split follows each file's name, so adding or removing an image moves no other.
     names = [Path(path).relative_to(folder).as_posix() for path, _ in images.samples]
@@ -168,12 +188,18 @@ def _parts(source: str, root: Path, download: bool) -> tuple[list[Part], list[st
         ) from None
 
 
+def _as_trained(name: str) -> str:
+    """The model with QuickGELU, if timm lists these weights under one. Its default is GELU."""
+    record = timm.get_pretrained_cfg(name) if name in timm.list_models() else None
+    full = f"{name}.{record.tag}" if record else name
+    variants = timm.list_pretrained("*_quickgelu*")
+    return next((each for each in variants if each.replace("_quickgelu", "") == full), name)
+
+
 def _network(
     name: str, size: int | None, pretrained: bool
 ) -> tuple[nn.Module, Callable[[Any], Tensor]]:
-    clip = name.endswith(".openai")
-    if clip and timm.is_model(variant := name.replace("_clip_", "_clip_quickgelu_")):
-        name = variant  # OpenAI trained these weights with QuickGELU, and timm's default is GELU
+    clip, name = name.endswith(".openai"), _as_trained(name)
     try:
         with _loop.seeded(0, torch.device("cpu")):
             network = timm.create_model(name, pretrained=pretrained, num_classes=0).eval()
@@ -201,9 +227,19 @@ def _identity(images: Any, rows: list[int]) -> bytes:
     return json.dumps([(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files]).encode()
 
 
+def _shard(
+    network: nn.Module, images: Any, rows: list[int], device: torch.device, **loading: Any
+) -> dict[str, np.ndarray]:
+    batches = torch.utils.data.DataLoader(torch.utils.data.Subset(images, rows), **loading)
+    with torch.inference_mode():
+        features = torch.cat([network(pixels.to(device)).half().cpu() for pixels, _ in batches])
+    check.require_finite(features.float(), "the model's output in float16")
+    return {"x": features.numpy()}
+
+
 def extract_features(
     source: PathLike,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
     model: str | None = None,
     size: int | None = None,
@@ -214,57 +250,46 @@ def extract_features(
     workers: int = 0,
     device: str = "auto",
     progress: bool = True,
-) -> None:
-    """Write the pooled features of "cifar10", "cifar100", "svhn", "imagenet" or a folder to `out`.
+) -> Path:
+    """Write the pooled features of "cifar10", "cifar100", "svhn", "imagenet" or a folder.
 
-    `model` is a name of timm: ResNet-18 at 160 pixels by default, and CLIP for ImageNet. `root`
-    holds the official files. Finished shards wait in `out`.parts, so a second run resumes.
+    Returns the path of `out`, which by default is the source's name with `.npz`. `model` is a name
+    of timm: ResNet-18 at 160 pixels by default, and CLIP for ImageNet. `root` holds the official
+    files. Finished shards wait in `out`.parts, so a second run resumes.
     """
     source, where = str(source), _loop.pick_device(device)
-    check.whole(batch_size, "batch_size", 1)
-    if Path(out).suffix != ".npz":
+    loading = {"batch_size": check.whole(batch_size, "batch_size", 1), "num_workers": workers}
+    default = f"{Path(source).absolute().name}.npz"
+    target = Path(out or default).expanduser()
+    if target.suffix != ".npz":
         raise ValueError(f"the name of a data set must end in .npz, unlike {out}")
     parts, classes = _parts(source, Path(root).expanduser(), download)
     name = model or (_CLIP if source == "imagenet" else _RESNET)
-    network, transform = _network(name, size, pretrained)
-    network.to(where)
-    shards, arrays = Path(f"{out}.parts").expanduser(), {"classes": np.array(classes)}
     settings = json.dumps([name, size, pretrained, _PIXELS_VERSION]).encode()
-
-    def compute(images: Any, rows: list[int]) -> np.ndarray:
-        images.transform = transform
-        subset = torch.utils.data.Subset(images, rows)
-        pieces = []
-        with torch.inference_mode():
-            for pixels, _ in torch.utils.data.DataLoader(subset, batch_size, num_workers=workers):
-                pieces.append(network(pixels.to(where)).half().cpu())
-                bar.update(len(pixels))
-        features = torch.cat(pieces)
-        check.require_finite(features.float(), "the model's output in float16")
-        return features.numpy()
-
-    with tqdm(total=sum(len(rows) for _, rows in parts), unit="image", disable=not progress) as bar:
-        for split, (images, rows) in zip(("train", "test"), parts):
-            for start in range(0, len(rows), _SHARD):
-                some = rows[start : start + _SHARD]
-                path = (
-                    shards
-                    / f"{hashlib.sha256(settings + _identity(images, some)).hexdigest()[:24]}.npz"
-                )
-                if path.exists():
-                    bar.update(len(some))
-                else:
-                    _files.write_npz(path, {"x": compute(images, some)})
-                with _files.naming(path):
-                    x = _files.read_npz(path)["x"]
-                if start == 0:  # on disk, so that ImageNet's features need not fit in memory
-                    arrays[f"x_{split}"] = np.memmap(
-                        shards / split, x.dtype, "w+", shape=(len(rows), x.shape[1])
-                    )
-                arrays[f"x_{split}"][start : start + len(some)] = x
+    folder, shards, arrays = Path(f"{target}.parts"), [], {"classes": np.array(classes)}
+    with _writing.output_file(out, default) as temporary:
+        network, transform = _network(name, size, pretrained)
+        network.to(where)
+        for split, (images, rows) in zip(("train", "test"), parts, strict=True):
+            images.transform = transform
             labels = images.labels if source == "svhn" else images.targets
             arrays[f"y_{split}"] = np.asarray(labels)[rows]
-    with _files.atomic(out) as temporary:
+            for start in trange(
+                0, len(rows), _SHARD, desc=split, unit="shard", disable=not progress
+            ):
+                some = rows[start : start + _SHARD]
+                checksum = hashlib.sha256(settings + _identity(images, some)).hexdigest()
+                shards.append(folder / f"{checksum[:24]}.npz")
+                compute = partial(_shard, network, images, some, where, **loading)
+                x = _files.remembered(shards[-1], compute)["x"]
+                if start == 0:  # on disk, so that ImageNet's features need not fit in memory
+                    with tempfile.TemporaryFile(dir=folder) as file:
+                        shape = (len(rows), x.shape[1])
+                        arrays[f"x_{split}"] = np.memmap(file, x.dtype, "w+", shape=shape)
+                arrays[f"x_{split}"][start : start + len(some)] = x
         _files.write_npz(temporary, arrays)
-    arrays.clear()
-    shutil.rmtree(shards)
+    for shard in set(shards):
+        shard.unlink()
+    if not any(folder.iterdir()):
+        folder.rmdir()
+    return target

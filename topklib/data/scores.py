@@ -1,8 +1,9 @@
 """Files that hold a model's output."""
 
-import warnings
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -10,17 +11,16 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib.data import _arrays, _content, _names, _precision, _request, _table
-from topklib.data._request import Found, Request
+from topklib._scores import are_probabilities, listed, match_columns, stems
+from topklib.data import _cells, _columns, _score_files, _text
+from topklib.data._score_files import LIMIT, Found, Request
 
 __all__ = ["ScoreFile", "load_scores"]
-
-_TORCH_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
 @dataclass(frozen=True)
 class ScoreFile:
-    """(N, n) `scores`, `labels` as column numbers, and `notes` on anything that was assumed."""
+    """(N, n) `scores`, `labels` as column numbers, and `notes` on how the file was read."""
 
     scores: np.ndarray
     labels: Array
@@ -30,12 +30,18 @@ class ScoreFile:
     ids: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
     groups: np.ndarray | None = None
+    probabilities: bool | None = None
+    """Whether the scores are probabilities or logits. None is decided from their values."""
+
+    def __post_init__(self) -> None:
+        decided = are_probabilities(self.scores, self.probabilities)
+        object.__setattr__(self, "probabilities", decided)
 
 
 def load_scores(
     path: PathLike,
     *,
-    probabilities: bool = False,
+    probabilities: bool | None = None,
     label_column: str | None = None,
     labels: PathLike | None = None,
     features: PathLike | None = None,
@@ -51,118 +57,112 @@ def load_scores(
     `logit_*`, as a list or as one line of CSV. With `classes`, the class names of a model, the
     columns come back in the model's order. See docs/files.md.
     """
-    file = _files.existing(path, _request.LIMIT)
+    file = _files.existing(path, LIMIT)
     suffix = file.suffix.lower()
-    if suffix in _TORCH_SUFFIXES:
+    if suffix in (".pt", ".pth", ".safetensors"):
         raise ValueError(
             f"{path}: PyTorch and safetensors files are not read. Load the tensors, and convert "
             "them to .npz: np.savez('scores.npz', scores=scores.float().cpu(), labels=labels.cpu())"
         )
     if suffix == ".npy" and not labels:
-        with _files.naming(path):
-            labels = _arrays.labels_beside(file, require_labels)
-    model = None if classes is None else _names.texts(check.to_numpy(classes)).tolist()
+        labels = _labels_beside(file, require_labels)
     asked = Request(
-        probabilities,
-        label_column,
-        _labels_file(labels, encoding) if labels else None,
-        score_columns,
-        group_column,
-        encoding,
-        model,
-        require_labels,
+        probabilities=probabilities,
+        label_column=label_column,
+        labels=_side_file(labels, encoding) if labels else None,
+        score_columns=score_columns,
+        group_column=group_column,
+        encoding=encoding,
+        classes=None if classes is None else _cells.names(check.to_numpy(classes)).tolist(),
+        require_labels=require_labels,
     )
-    other_features = _npy_file(features) if features else None
+    x = _side_file(features, encoding) if features else None
+    read = _score_files.read_arrays if suffix in (".npz", ".npy") else _score_files.read_table
     with _files.naming(path):
-        found = (_arrays if suffix in (".npz", ".npy") else _table).read(file, asked)
-        if other_features is not None:
-            found = found._replace(features=other_features)
+        found = read(file, asked)
+        x = found.features if x is None else x
+        if x is not None:
+            check.same_rows(found.scores, "scores", x, "features")
+            x = check.feature_matrix(x, keep_precision=True).numpy()
+        scores, y, names, notes = found.scores, None, found.names, list[str]()
+        if found.left_out and score_columns is None:
+            notes.append(f"Not read as scores: {listed(found.left_out)}.")
         if found.labels is not None:
-            y = check.label_vector(found.labels, found.scores.shape[1])
-            found = found._replace(labels=y.numpy())
-        if model is not None:
-            found = _in_model_order(found, model)._replace(classes=check.to_numpy(classes))
-        return _checked(found, probabilities)
+            y, names = _label_columns(found, asked)
+        if asked.classes is not None:
+            order = _model_order(found, asked.classes, notes)
+            scores, names = scores[:, order], check.to_numpy(classes)
+            y = None if y is None else _labels_in_order(y, order, scores)
+        names = np.arange(scores.shape[1]) if names is None else names
+        return ScoreFile(scores, y, names, x, found.ids, notes, found.groups, probabilities)
 
 
-def _npy_file(path: PathLike) -> np.ndarray:
-    file = _files.existing(path, _request.LIMIT)
-    with _files.naming(path):
-        return _files.read_npy(file)
+def _labels_beside(file: Path, required: bool) -> Path | None:
+    """`x_labels.npy` for `x_scores.npy`. A folder's `labels.npy` may belong to other scores."""
+    twin = re.sub(r"scores?|logits?|probabilities|prob[as]?s?", "labels", file.name, flags=re.I)
+    for name in (twin, "labels.npy") if required else (twin,):
+        if name != file.name and file.with_name(name).is_file():
+            return file.with_name(name)
+    return None
 
 
-def _labels_file(path: PathLike, encoding: str | None) -> np.ndarray:
+def _side_file(path: PathLike, encoding: str | None) -> np.ndarray:
     """An .npy file, or text with one label on each line."""
-    file = _files.existing(path, _request.LIMIT)
-    if file.suffix.lower() not in (".txt", ".csv", ".tsv"):
-        return _npy_file(path)
+    file = _files.existing(path, LIMIT)
     with _files.naming(path):
-        text, notes = _content.read_text(file, encoding, _request.LIMIT)
-    for note in notes:
-        warnings.warn(note, stacklevel=3)
+        if file.suffix.lower() not in (".txt", ".csv", ".tsv"):
+            return _files.read_npy(file)
+        text = _text.read_text(file, encoding)
     lines = [line.strip().strip('"') for line in text.strip().split("\n")]
-    lines = lines[_names.key(lines[0]) in ("label", "labels", "y true") :]
-    numbers = [_names.plain(line) for line in lines]
-    return np.array(numbers, dtype=int) if all(map(str.isdecimal, numbers)) else np.array(lines)
+    has_header = _cells.key(lines[0]) in ("label", "labels", "y true")
+    return np.array(lines[1:] if has_header else lines, dtype=object)
 
 
-def _by_position(found: Found, n: int) -> tuple[list[int], list[str]]:
-    """The order of columns that have no names, or none that a model of `n` classes knows."""
-    if found.scores.shape[1] != n:
-        raise ValueError(f"it has {found.scores.shape[1]} score columns, and the model {n} classes")
-    if not found.names:
-        return list(range(n)), []
-    numbers = _names.numbers_in(found.names) or []
-    from_one = sorted(numbers) == list(range(1, n + 1))
-    order = np.argsort(numbers).tolist() if from_one else list(range(n))
-    return order, [
-        "The model's classes are numbers, so the columns were taken by position, and their names "
-        f"were ignored: the class 0 is {found.names[order[0]]!r}."
-    ]
-
-
-def _in_model_order(found: Found, model: list[str]) -> Found:
-    names, labels, notes = found.names or [], found.labels, list[str]()
-    order = _names.model_columns(model, names) if names else None
-    if order is None:
-        order, notes = _by_position(found, len(model))
-    if extra := [names[j] for j in sorted(set(range(len(names))) - set(order))]:
-        notes.append(f"Left out, as the model has no such class: {_names.listed(extra)}.")
-    scores = found.scores[:, order]
-    if found.labels is not None:
-        place = np.full(found.scores.shape[1], -1)
-        place[order] = np.arange(len(order))
-        labels = place[found.labels]
-        for column in found.labels[labels < 0][:1]:
-            raise ValueError(f"the label {names[column]!r} is no class of the model")
-        if found.counted and (labels != found.labels).any() and found.labels.max() < len(model):
-            as_given = _names.is_top(scores, found.labels)
-            counts_model = _names.clearly_more(as_given, _names.is_top(scores, labels))
-            labels = found.labels if counts_model else labels
-            notes.append(
-                "The columns are not in the model's order, and the labels were taken to count "
-                + ("the model's classes, which fits better." if counts_model else "the file's.")
-            )
-    return found._replace(scores=scores, labels=labels, notes=found.notes + notes)
-
-
-def _checked(found: Found, probabilities: bool) -> ScoreFile:
-    s, features, notes = check.score_matrix(found.scores), None, list(found.notes)
-    if probabilities:
-        try:
-            check.require_probabilities(s)
-        except ValueError as error:
-            raise ValueError(f"{error}; if they are logits, leave out --probabilities") from None
-    check.require_logits(s)
-    if found.features is not None:
-        check.same_rows(s, "scores", found.features, "features")
-        (features,) = _precision.narrowed(_precision.checked_features(found.features))
-    sums_to_one = bool(s.min() >= 0) and bool(((s.sum(1) - 1).abs() < 0.05).double().mean() > 0.9)
-    if sums_to_one and not probabilities:
-        notes.append(
-            "The rows look like probabilities, but are read as logits: pass --probabilities."
+def _label_columns(found: Found, asked: Request) -> tuple[np.ndarray, np.ndarray | None]:
+    """The column of each row's label, and the classes as the labels call them."""
+    labels, scores, classes = np.asarray(found.labels), found.scores, found.names
+    check.same_rows(scores, "scores", labels, "labels")
+    if labels.size != len(labels):
+        if labels.shape != scores.shape:
+            raise ValueError(f"one-hot labels have shape {labels.shape}, but scores {scores.shape}")
+        one_hot = ((labels == 1).sum(1) == 1) & ((labels != 0).sum(1) == 1)
+        if not one_hot.all():
+            raise ValueError(f"labels is a matrix, but its row {one_hot.argmin()} is not one-hot")
+        return labels.argmax(1), classes
+    spelt = _cells.names(labels.astype(int) if labels.dtype == bool else labels)
+    names = asked.classes if classes is None else _cells.names(classes).tolist()
+    y = _columns.label_columns(spelt, names, scores) if names else None
+    if y is None:
+        if not names and not all(map(_cells.is_number, set(spelt))):
+            raise ValueError("its labels are names: add a header, or an array `classes`")
+        y = check.label_vector(spelt.astype(float), scores.shape[1]).numpy()
+    elif names and classes is not None and (short := stems(names)) != names:
+        pairs = set(zip(spelt, y, strict=True))
+        if all(label.casefold() in short[j].casefold() for label, j in pairs):
+            classes = np.array(short)
+    is_guess = asked.require_labels and asked.labels is None and asked.label_column is None
+    if is_guess and found.left_out and len(y) >= 100 and _columns.is_top(scores, y).all():
+        raise ValueError(
+            "the labels always equal the top class, as predictions do, and there is also "
+            f"{listed(found.left_out)}: name the true labels with --label-column"
         )
-    if probabilities and not sums_to_one:
-        notes.append("The rows do not sum to 1, and are rescaled. Are they really probabilities?")
-    classes = np.asarray(found.classes)
-    return ScoreFile(s.numpy(), found.labels, classes, features, found.ids, notes, found.groups)
+    return y, classes
+
+
+def _model_order(found: Found, model: list[str], notes: list[str]) -> list[int]:
+    """The column of each of a model's classes: by name, or by position if the names say nothing."""
+    names = [] if found.names is None else _cells.names(found.names).tolist()
+    order, n = match_columns(names, model) if names else None, found.scores.shape[1]
+    if n != len(model):
+        raise ValueError(f"it has {n} score columns, and the model {len(model)} classes")
+    if names and order is None:
+        notes.append(f"The columns were taken by position: the model's class 0 is {names[0]!r}.")
+    return order or list(range(n))
+
+
+def _labels_in_order(y: np.ndarray, order: list[int], scores: np.ndarray) -> np.ndarray:
+    """Labels that count the file's columns, as numbers of the reordered ones."""
+    moved = np.argsort(order)[y]
+    problem = "the labels count the file's columns, but could count the model's classes"
+    _columns.refuse_rival(scores, moved, y, problem)
+    return moved

@@ -1,5 +1,6 @@
 """Training and test rows of a data set in text: two files side by side, or one that is split."""
 
+import filecmp
 import re
 import warnings
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib.data import _content
+from topklib.data import _text
 
 _TRAIN = re.compile(r"train(ing)?", re.IGNORECASE)
 _PART = re.compile(r"((?<![A-Za-z])(?i:train|test)|Train|Test)(?i:ing)?(?![a-z])")
@@ -21,7 +22,8 @@ def _test_file(path: Path) -> tuple[Path, re.Match] | None:
         case = str.upper if word[0].isupper() else str.title if word[0].istitle() else str.lower
         for test in (case("testing"), case("test")) if word[1] else (case("test"),):
             twin = path.with_name(path.name[: word.start()] + test + path.name[word.end() :])
-            for candidate in (twin, *_content.other_packings(twin)):
+            packed = [Path(f"{_text.unpacked_name(twin)}{end}") for end in ("", *_text.PACKINGS)]
+            for candidate in (twin, *packed):
                 if candidate.is_file():
                     return candidate, word
     return None
@@ -42,11 +44,13 @@ def with_test_file(path: Path) -> list[Path]:
 
 def name_and_files(path: Path, test: PathLike | None = None) -> tuple[str, list[Path]]:
     """The set's name, and its file with the test file: the given one, or one beside it."""
-    stem, twin = _content.unpacked_name(path).stem, None if test else _test_file(path)
+    stem, twin = _text.unpacked_name(path).stem, None if test else _test_file(path)
     if twin:
         return _without(stem, twin[1]), [path, _files.existing(twin[0])]
     word = next(reversed(list(_PART.finditer(stem))), None)
     if test:
+        if filecmp.cmp(path, _files.existing(test), shallow=False):
+            raise ValueError(f"{test} holds the training rows of {path}, so it is no test file")
         return _without(stem, word), [path, _files.existing(test)]
     if word and _TRAIN.match(word[0]):
         warnings.warn(
