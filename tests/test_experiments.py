@@ -51,8 +51,8 @@ def test_the_threshold_keeps_a_top_label_that_is_below_it(data):
 
 
 def test_baseline_sizes_against_counting(data):
-    study = experiments.Experiment(data, [3])
-    p, y = scipy.special.softmax(study.base(3).test.astype(float), 1), data.y_test
+    scores, y = calibrated(300, 5)
+    study, p = with_base(data, None, scores, y_test=y), scipy.special.softmax(scores, 1)
     for cut in np.sort(p[np.arange(len(y)), y])[[3, 10, 30]]:
         kept = (p >= cut) | (p == p.max(1, keepdims=True))
         sizes = study.baseline_sizes(kept[np.arange(len(y)), y].mean(), 3)
@@ -90,18 +90,6 @@ def test_against_the_paper_by_hand(data):
     assert split["scores, loss b"] == pytest.approx(line.scores / 2)
 
 
-@pytest.mark.parametrize("informative", ["features", "scores"])
-def test_the_best_recipe_reads_what_tells_the_misses(informative, data):
-    rng = np.random.default_rng(0)
-    hard, noise = rng.random(600) < 0.5, rng.random(600) < 0.5
-    in_features, in_scores = (hard, noise) if informative == "features" else (noise, hard)
-    scores = np.where(in_scores[:, None], [9, 3, 2, 1, 0], [0.4, 0.3, 0.2, 0.1, 0])
-    scores = scores + rng.normal(0, 0.01, scores.shape)  # copies would count as one row
-    rows = {"x_train": in_features[:, None].astype(np.float32), "y_train": 3 * hard}
-    study = with_base(data, scores, scores, **rows, x_test=rows["x_train"], y_test=rows["y_train"])
-    assert study.best_recipe() == informative
-
-
 def test_a_trial_measures_its_selector_on_the_test_rows(data):
     (fitted, y), (test, y_test) = calibrated(600, 5), calibrated(300, 5, seed=1)
     study = with_base(data, fitted, test, y_train=y, y_test=y_test)
@@ -127,12 +115,23 @@ def test_compare_losses_against_scikit_learn_and_scipy(data):
     assert {line.get_color() for line in lines} == {style.loss_colour("gce")}
 
 
+def test_a_loss_that_takes_k_is_trained_at_each_k_below_the_number_of_classes(data):
+    table = experiments.compare_losses(data, ["topk_hinge"], epochs=3, lr=0.01, progress=False)
+    assert table.k.tolist() == [1, 2, 3] and set(table.loss) == {"topk_hinge"}
+    for line in table.itertuples():
+        model = tk.train(data.x_train, data.y_train, "topk_hinge", k=line.k, epochs=3, lr=0.01)
+        scores = tk.predict_scores(model, data.x_test)
+        assert line.accuracy == pytest.approx(top_k_accuracy_score(data.y_test, scores, k=line.k))
+
+
 def test_losses_of_one_name_stay_apart(data):
     u = sympy.Symbol("u")
     mine = [tk.custom_loss(phi, "comp_sum") for phi in (sympy.log(1 + u), u / 2)]
     assert experiments.compare_losses(data, mine, [1], epochs=1).loss.nunique() == 2
 
-    table = experiments.Experiment(data, epochs=1).run(["scores"], losses=LOSSES)
+    scores, labels = calibrated(300, 5)
+    study = with_base(data, None, scores, y_test=labels)
+    table = study.run(["scores"], losses=LOSSES)
     assert table.loss.tolist() == ["gce", "gce(alpha=0.2)"]
     for plot in (ui.plot_accuracy_cardinality, ui.plot_chosen_k):
         legend = [text.get_text() for text in plot(table).legends[0].texts]

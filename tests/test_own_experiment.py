@@ -17,7 +17,7 @@ import topklib as tk
 from tests.conftest import calibrated
 from topklib import experiments, sets, ui
 from topklib.cli import main
-from topklib.experiments import _bases, _selectors
+from topklib.experiments import _baselines, _bases, _selectors
 from topklib.experiments._baselines import Baselines
 from topklib.training import BaseScores
 
@@ -63,6 +63,24 @@ def test_stored_scores_leave_out_what_needs_features(tmp_path):
     assert len(ui.plot_causes(steps).axes[0].get_yticks()) == 5
 
 
+def test_probabilities_give_the_result_of_their_logits(tmp_path):
+    study, (scores, labels) = stored(tmp_path, 600), calibrated(600, 12)
+    expected, p = study.baselines().threshold_size, scipy.special.softmax(scores, 1)
+    np.savez(tmp_path / "p.npz", scores=p, labels=labels)
+    base = BaseScores(*(scipy.special.softmax(part, 1) for part in study.base(0)))
+    read = experiments.Experiment.from_scores
+    for other in (read(tmp_path / "p.npz"), experiments.Experiment(study.data, base=base)):
+        np.testing.assert_allclose(other.baselines().threshold_size, expected)
+    assert read(tmp_path / "p.npz", probabilities=False).base(0).test.min() >= 0
+
+
+def test_rows_in_groups_are_refused(tmp_path):
+    scores, labels = calibrated(600)
+    np.savez(tmp_path / "g.npz", scores=scores, labels=labels, groups=np.arange(600) // 3)
+    with pytest.raises(ValueError, match="g.npz: the experiment needs independent rows"):
+        experiments.Experiment.from_scores(tmp_path / "g.npz")
+
+
 def test_the_price_is_chosen_on_training_rows_for_a_coverage_that_suits_them(tmp_path):
     hard, easy = stored(tmp_path), stored(tmp_path, sharpness=25)
     assert hard.coverage == 0.98 and easy.coverage >= easy.base_accuracy()["out of fold"] + 0.02
@@ -83,11 +101,28 @@ def test_the_verdict_follows_the_sizes(tmp_path, monkeypatch):
         ("loses to", "loses to"): np.where(ranks == 1, 8, 2),
     }
     for outcomes, sizes in rules.items():
-        monkeypatch.setattr(_selectors.Selectors, "alone", lambda *a, sizes=sizes: sizes)
+        monkeypatch.setattr(_selectors.Selectors, "alone", lambda *a, sizes=sizes, **k: sizes)
         line = experiments.verdict(study).splitlines()[-1]
         assert tuple(re.findall(r"It (beats|loses to|cannot be told from)", line)) == outcomes
         fixed = sets.fixed_k_size(scores, study.data.y_test, np.mean(ranks <= sizes))
         assert f"fixed top-k: {sizes.mean() / fixed:.2f} times" in line
+
+
+def test_a_resample_moves_the_coverage_and_both_baselines(monkeypatch):
+    """Against baselines that are worked out anew on each resample of the rows."""
+    monkeypatch.setattr(_baselines, "_RESAMPLES", 10)
+    scores, labels = calibrated(2000, 8)
+    sizes, rng = sets.plug_in_k(scores, [1, 2, 4], 0.1), np.random.default_rng(0)
+    p, ranks = scipy.special.softmax(scores, 1), tk.label_ranks(scores, labels)
+    for over_fixed, over_threshold in Baselines(scores, labels).resampled_shares(sizes):
+        rows = rng.integers(2000, size=2000)
+        coverage = np.mean(ranks[rows] <= sizes[rows])
+        fixed = np.interp(coverage, [np.mean(ranks[rows] <= k) for k in range(1, 9)], range(1, 9))
+        own = np.where(ranks == 1, 1, p[np.arange(2000), labels])[rows]
+        cut = np.quantile(own, 1 - coverage, method="higher")
+        threshold = np.maximum((p[rows] >= cut).sum(1), 1).mean()
+        assert over_fixed == pytest.approx(sizes[rows].mean() / fixed)
+        assert over_threshold == pytest.approx(sizes[rows].mean() / threshold, rel=0.01)
 
 
 def test_the_paired_interval_holds_the_true_ratio_about_as_often_as_it_says():
@@ -141,6 +176,7 @@ def test_a_stopped_run_goes_on_and_other_rows_start_anew(blobs, tmp_path, monkey
     assert len(fits) == 4
 
 
+@pytest.mark.slow
 def test_figure_1_for_a_table_ends_with_a_verdict(tmp_path, capsys):
     scores, labels = calibrated(900, 5)
     table = pd.DataFrame(scores).add_prefix("x").assign(Kind=np.array([*"abcde"])[labels])

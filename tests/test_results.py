@@ -104,7 +104,7 @@ def test_the_accuracy_of_the_base():
     table, accuracy = printed(RESULTS, "Results"), stored("base_accuracy", "data")
     rows = stored("figure1").groupby("data").counts.first().str.split()
     assert [name.split(" (")[0] for name in table.index] == list(DATA)
-    for data, (split, *_, top1) in zip(DATA.values(), table.to_numpy()):
+    for data, (split, *_, top1) in zip(DATA.values(), table.to_numpy(), strict=True):
         assert top1 == " / ".join(f"{x:.3f}" for x in accuracy.loc[data])
         assert split.endswith(f"/ {sum(map(int, rows[data])):,}")
 

@@ -1,10 +1,10 @@
 """The experiments of the notebooks, and sweeps of them."""
 
 from topklib.experiments._bases import BASES
-from topklib.experiments.cardinality import RECIPES, Experiment, against_the_paper
+from topklib.experiments.cardinality import RECIPES, Experiment
 from topklib.experiments.surrogates import compare_losses, compare_reductions
 from topklib.experiments.sweeps import read_sweep, sweep
-from topklib.experiments.verdicts import causes, verdict
+from topklib.experiments.verdicts import against_the_paper, causes, verdict
 
 __all__ = [
     "BASES",

@@ -16,9 +16,8 @@ class Baselines:
     def __init__(self, scores: np.ndarray, labels: np.ndarray) -> None:
         self.rows = Rows.checked(scores, False, None, labels)
         self.ranks = np.concatenate([part.ranks() for part in self.rows.chunks()])
-        self.own = np.concatenate(
-            [levels[np.arange(len(levels)), part.ranks() - 1] for part, levels in self._levels()]
-        )
+        own = [x[np.arange(len(x)), part.ranks() - 1] for part, x in self._levels()]
+        self.own = np.concatenate(own)
         """The threshold at which each row's label enters its set."""
         self.cuts = np.unique(np.append(self.own, -np.inf))
         self.coverage = np.searchsorted(np.sort(self.own), self.cuts, "right") / len(labels)
@@ -37,6 +36,12 @@ class Baselines:
             "threshold_size": np.interp(coverage, self.coverage, self.size),
         }
 
+    def beside(self, sizes: np.ndarray) -> dict[str, float]:
+        """The coverage and mean size of sets of these sizes, and each baseline's size there."""
+        coverage = np.mean(self.ranks <= sizes)
+        line = {"coverage": coverage, "mean_size": sizes.mean()} | self.sizes(coverage)
+        return {name: float(value) for name, value in line.items()}
+
     def resampled_shares(self, sizes: np.ndarray) -> np.ndarray:
         """(resamples, 2): the mean of `sizes` over each baseline's at the same coverage.
 
@@ -47,9 +52,8 @@ class Baselines:
         spread = (6 * covered.std() * total**0.5 + 3) / total
         near = np.searchsorted(self.coverage, covered.mean() + np.linspace(-spread, spread, 61))
         cuts = self.cuts[np.unique([0, *near.clip(max=len(self.cuts) - 1)])]
-        held = np.concatenate(
-            [np.column_stack([(x <= cut).sum(1) for cut in cuts]) for _, x in self._levels()]
-        ).astype(float)
+        parts = [np.column_stack([(x <= cut).sum(1) for cut in cuts]) for _, x in self._levels()]
+        held = np.concatenate(parts, dtype=float)
         hits = (self.own[:, None] <= cuts).astype(float)
         rng, shares = np.random.default_rng(0), []
         for _ in range(_RESAMPLES):

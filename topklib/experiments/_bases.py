@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib._scores import are_probabilities
 from topklib.data import Dataset
 from topklib.sets.nested import FLOOR, prefix_mask
 from topklib.training import BaseScores, linear_blocks, predict_scores, train
@@ -37,16 +39,16 @@ class Kept(NamedTuple):
     test: np.ndarray
 
 
-def checked(base: Any, data: Dataset) -> Any:
-    """A name, a scikit-learn classifier, a torch module, or scores that fit `data`."""
+def checked(base: Any, data: Dataset, probabilities: bool | None) -> Any:
+    """A name, a scikit-learn classifier, a torch module, or logits that fit `data`."""
     if isinstance(base, str):
         return check.choice(base, "base", BASES)
     if isinstance(base, BaseScores):
         for part, scores in base._asdict().items():
             if np.shape(scores) != (shape := _shape(data, part)):
                 raise ValueError(f"base.{part} has shape {np.shape(scores)}, and needs {shape}")
-            check.require_logits(check.score_matrix(scores), f"base.{part}")
-        return base
+        arrays = [check.to_numpy(check.score_matrix(scores)) for scores in base]
+        return BaseScores(*(_log(x) if are_probabilities(x, probabilities) else x for x in arrays))
     scoring = hasattr(base, "predict_proba") or hasattr(base, "decision_function")
     if isinstance(base, type) or not (isinstance(base, nn.Module) or scoring):
         raise TypeError(
@@ -60,7 +62,7 @@ def _shape(data: Dataset, part: str) -> tuple[int, int]:
     return len(data.y_test if part == "test" else data.y_train), len(data.classes)
 
 
-def log_of(probabilities: np.ndarray) -> np.ndarray:
+def _log(probabilities: np.ndarray) -> np.ndarray:
     """Logits for probabilities, some of which may be zero."""
     return np.log(np.maximum(probabilities, np.exp(FLOOR), dtype=np.float64))
 
@@ -72,7 +74,7 @@ def _fit_estimator(base: Any, x: Array, y: Array, n: int, seed: int) -> Callable
 
     def score(new: Array) -> np.ndarray:
         if hasattr(model, "predict_proba"):
-            known = log_of(model.predict_proba(new))
+            known = _log(model.predict_proba(new))
         else:
             known = model.decision_function(new)
             known = np.column_stack([0 * known, known]) if known.ndim == 1 else known
@@ -99,28 +101,34 @@ def _fit_network(
 
 def blocks(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
     """All scores of the base, a few rows at a time."""
-    x, y, n = data.x_train, data.y_train, len(data.classes)
     if isinstance(base, BaseScores):
         for part, scores in base._asdict().items():
-            scores = check.to_numpy(check.score_matrix(scores))
             yield from ((part, rows, scores[rows]) for rows in check.row_chunks(*scores.shape))
     elif base == "linear":
+        x, y, classes = data.x_train, data.y_train, range(len(data.classes))
         yield from linear_blocks(
-            x, y, data.x_test, "logistic", _FOLDS, None, device, seed, range(n), False
+            x, y, data.x_test, "logistic", _FOLDS, None, device, seed, classes, False
         )
     else:
-        fold = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
-        for held in range(_FOLDS + 1):  # the last model holds out no row
-            rows = (x[fold != held], y[fold != held], n, seed)
-            is_network = isinstance(base, str | nn.Module)
-            score = _fit_network(base, *rows, device) if is_network else _fit_estimator(base, *rows)
-            parts = {"out_of_fold": (x, np.flatnonzero(fold == held))}
-            if held == _FOLDS:
-                parts = {"in_sample": (x, np.arange(len(x)))}
-                parts["test"] = data.x_test, np.arange(len(data.x_test))
-            for part, (z, numbers) in parts.items():
-                for piece in check.row_chunks(len(numbers), n, 2**22):
-                    yield part, numbers[piece], score(z[numbers[piece]])
+        yield from _blocks_by_fold(base, data, seed, device)
+
+
+def _blocks_by_fold(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
+    x, y, n = data.x_train, data.y_train, len(data.classes)
+    is_network = isinstance(base, str | nn.Module)
+    fit = partial(_fit_network, device=device) if is_network else _fit_estimator
+
+    def scored(part: str, score: Callable, z: Array, numbers: np.ndarray) -> Iterator[Block]:
+        for piece in check.row_chunks(len(numbers), n, 2**22):
+            yield part, numbers[piece], score(z[numbers[piece]])
+
+    fold = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
+    for held in range(_FOLDS):
+        score = fit(base, x[fold != held], y[fold != held], n, seed)
+        yield from scored("out_of_fold", score, x, np.flatnonzero(fold == held))
+    score = fit(base, x, y, n, seed)
+    yield from scored("in_sample", score, x, np.arange(len(x)))
+    yield from scored("test", score, data.x_test, np.arange(len(data.x_test)))
 
 
 def leading(scores: np.ndarray, labels: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -146,9 +154,8 @@ def keep(given: Iterable[Block], data: Dataset, width: int) -> dict[str, np.ndar
         rows = rows if isinstance(rows, slice) else check.to_numpy(rows)
         values = {part: check.to_numpy(scores)}
         if part != "test":
-            values[part], values[f"{part}_labels"] = leading(
-                values[part], data.y_train[rows], width
-            )
+            best, labels = leading(values[part], data.y_train[rows], width)
+            values = {part: best, f"{part}_labels": labels}
         for name, block in values.items():
             if name not in arrays:
                 arrays[name] = np.empty((_shape(data, part)[0], *block.shape[1:]), block.dtype)

@@ -1,6 +1,6 @@
 """Train the selectors of each recipe on one base, and remember the sizes that they choose."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,10 +34,9 @@ SETUPS = {
 class Selectors:
     """`options` are the seed, the epochs and the device of every selector."""
 
-    def __init__(
-        self, data: Dataset, kept: _bases.Kept, checkpoints: PathLike | None, **options: Any
-    ) -> None:
-        self.data, self.kept, self.checkpoints, self.options = data, kept, checkpoints, options
+    def __init__(self, data: Dataset, kept: dict, folder: PathLike | None, options: dict) -> None:
+        self.data, self.kept, self.folder, self.options = data, _bases.Kept(**kept), folder, options
+        self._test = _bases.leading(kept["test"], data.y_test, kept["out_of_fold"].shape[1])[0]
         self._sizes: dict[tuple, np.ndarray] = {}
 
     @cached_property
@@ -45,59 +44,45 @@ class Selectors:
         return Baselines(self.kept.test, self.data.y_test)
 
     @cached_property
-    def _test(self) -> np.ndarray:
-        return _bases.leading(self.kept.test, self.data.y_test, self.kept.out_of_fold.shape[1])[0]
-
-    @cached_property
     def _checksum(self) -> str:
         return _trials.checksum(*self.kept, self.data.x_train, self.data.x_test)
 
-    def _training(self, setup: Setup, rows: Any = slice(None)) -> tuple[Any, Any, Any]:
-        """Scores, labels and features."""
-        scores, labels = self.kept[:2] if setup.own_rows else self.kept[2:4]
-        return scores[rows], labels[rows], self.data.x_train[rows] if setup.features else None
+    def _training(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+        if setup.own_rows:
+            return self.kept.in_sample, self.kept.in_sample_labels
+        return self.kept.out_of_fold, self.kept.out_of_fold_labels
 
-    def _settings(self, setup: Setup) -> dict[str, Any]:
-        own = {"size_cost": setup.size_cost, "early_stopping": setup.early_stopping}
-        return self.options | own | {"progress": False}
+    def _settings(self, setup: Setup, loss: Loss) -> dict[str, Any]:
+        own = {"loss": loss, "size_cost": setup.size_cost, "early_stopping": setup.early_stopping}
+        return self.options | own | {"probabilities": False, "progress": False}
 
     def _remembered(self, loss: Loss, key: tuple, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """A user's loss has no name that another process could trust, so it is not stored."""
         if (loss, key) not in self._sizes:
-            folder = self.checkpoints if loss.source else None
+            folder = self.folder if loss.source else None
             name = folder and [self._checksum, self.options, loss.name, loss.params, loss.k, key]
             found = _checkpoints.remembered(folder, name, lambda: {"sizes": compute()})
             self._sizes[loss, key] = found["sizes"]
         return self._sizes[loss, key]
 
-    def fit(self, setup: Setup, rows: Any = slice(None), **settings: Any) -> CardinalitySelector:
-        """A selector that is trained on some of the training rows."""
-        selector = CardinalitySelector(**settings, **self._settings(setup))
-        return selector.fit(*self._training(setup, rows))
-
-    def alone(
-        self, setup: Setup, loss: Loss, lam: float, ks: list[int], shift: bool = False
-    ) -> np.ndarray:
+    def alone(self, setup: Setup, loss: Loss, lam: float, ks: list[int], shift: bool) -> np.ndarray:
         """The k of each test row."""
 
         def compute() -> np.ndarray:
-            selector = self.fit(setup, ks=ks, lam=lam, loss=loss, shift=shift)
+            selector = CardinalitySelector(ks, lam, shift=shift, **self._settings(setup, loss))
+            selector.fit(*self._training(setup), self.data.x_train if setup.features else None)
             return selector.predict_k(self._test, self.data.x_test)
 
         return self._remembered(loss, (setup, float(lam), tuple(ks), bool(shift)), compute)
 
-    def together(
-        self, setup: Setup, loss: Loss, lams: Sequence[float], ks: list[int]
-    ) -> np.ndarray:
+    def together(self, setup: Setup, loss: Loss, lams: list[float], ks: list[int]) -> np.ndarray:
         """The k of each test row for each prefix of `ks` and each λ, from one network."""
 
         def compute() -> np.ndarray:
-            scores, labels, features = self._training(setup)
-            new = None if features is None else self.data.x_test
-            more = {"features": features, "test_features": new, "loss": loss}
-            sizes = selector_grid(
-                scores, labels, self._test, lams, ks, **more, **self._settings(setup)
-            )
+            settings = self._settings(setup, loss)
+            if setup.features:
+                settings |= {"features": self.data.x_train, "test_features": self.data.x_test}
+            sizes = selector_grid(*self._training(setup), self._test, lams, ks, **settings)
             return sizes.astype(np.min_scalar_type(ks[-1]))
 
         return self._remembered(loss, (setup, tuple(lams), tuple(ks)), compute)

@@ -1,15 +1,17 @@
 """The coverage to compare at and the price that aims at it, both chosen on training rows."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
 
-from topklib.sets import plug_in_k
+from topklib.costs import plug_in_k
 from topklib.sets.estimates import likeliest_temperature
 from topklib.sets.nested import Rows
 
 _PREFERRED = (0.98, 0.95, 0.99, 0.9, 0.995, 0.8, 0.999)
+_PRICES = np.geomspace(1e-5, 1, 2049)
 _MOST_ROWS = 50_000
 
 
@@ -31,9 +33,10 @@ def linear_price(rows: Rows, ks: Sequence[int], coverage: float) -> float:
     """The λ at which the plug-in rule with a linear price covers that share, to two digits."""
     rows = rows.take(slice(None, None, math.ceil(len(rows.scores) / _MOST_ROWS)))
     scores, ranks = rows.log_probabilities(ordered=True) / likeliest_temperature(rows), rows.ranks()
-    low, high = 1e-5, 1.0
-    while high > 1.01 * low:
-        lam = math.sqrt(low * high)
-        enough = np.mean(ranks <= plug_in_k(scores, ks, lam, "linear")) >= coverage
-        low, high = (lam, high) if enough else (low, lam)
-    return float(f"{low:.2g}")
+
+    def too_dear(lam: float) -> bool:
+        sizes = plug_in_k(scores, ks, lam, "linear", probabilities=False)
+        return np.mean(ranks <= sizes) < coverage
+
+    first_too_dear = bisect(_PRICES, False, 1, len(_PRICES) - 1, key=too_dear)
+    return float(f"{_PRICES[first_too_dear - 1]:.2g}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,20 +11,18 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from topklib import _checks as check
+from topklib import _files
 from topklib._files import PathLike
-from topklib.costs import sorted_ks
-from topklib.data import Dataset
-from topklib.experiments import _bases, _checkpoints, _stored, _targets, _trials
+from topklib.costs import cardinality_costs, sorted_ks
+from topklib.data import Dataset, load_scores
+from topklib.data.splits import split_rows
+from topklib.experiments import _bases, _checkpoints, _targets, _trials
 from topklib.experiments._labels import label
-from topklib.experiments._selectors import SETUPS, Selectors, Setup
-from topklib.experiments.verdicts import against_the_paper
+from topklib.experiments._selectors import SETUPS, Selectors
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.metrics import topk_accuracy
-from topklib.sets import cardinality_costs
 from topklib.sets.nested import Rows
 from topklib.training import BaseScores
-
-__all__ = ["RECIPES", "Experiment", "against_the_paper"]
 
 RECIPES = {
     "literal": "features, costs on the base's own rows",
@@ -45,8 +44,8 @@ class Experiment:
     to vary them. `epochs` is that of the selectors.
 
     `base` is "linear", "mlp", a scikit-learn classifier, an untrained torch module, or `BaseScores`
-    of your own. `coverage` is what the linear price aims at; by default one that suits the data.
-    With a folder of `checkpoints`, another process goes on where this one stopped.
+    of your own, whose kind `probabilities` may state. `coverage` is what the linear price aims at;
+    by default one that suits the data. With `checkpoints`, a folder, a stopped run can go on.
     """
 
     def __init__(
@@ -63,6 +62,7 @@ class Experiment:
         base: Any = "linear",
         coverage: float | None = None,
         checkpoints: PathLike | None = None,
+        probabilities: bool | None = None,
     ) -> None:
         if data.multilabel:
             raise ValueError(f"{data.name} has several labels in a row; this experiment needs one")
@@ -71,7 +71,7 @@ class Experiment:
         self.device, self.progress = device, progress
         self.recipes = list(RECIPES) if data.x_train.shape[1] else ["scores", "linear"]
         """The recipes that the data allows."""
-        self._model, self._checkpoints = _bases.checked(base, data), checkpoints
+        self._model, self._checkpoints = _bases.checked(base, data, probabilities), checkpoints
         if coverage is not None:
             self.coverage = check.number(coverage, "coverage", 0, 1, strict=True)
         self._bases: dict[int, BaseScores] = {}
@@ -79,24 +79,22 @@ class Experiment:
         self._labels: dict[Loss, str] = {}
 
     @classmethod
-    def from_scores(
-        cls,
-        path: PathLike,
-        seeds: Sequence[int] = (0,),
-        *,
-        label_column: str | None = None,
-        score_columns: str | Sequence[str] | None = None,
-        encoding: str | None = None,
-        **settings: Any,
-    ) -> Self:
+    def from_scores(cls, path: PathLike, seeds: Sequence[int] = (0,), **settings: Any) -> Self:
         """The experiment on a file of a model's logits or probabilities for rows new to it.
 
+        `probabilities`, `label_column`, `score_columns` and `encoding` go to `load_scores`.
         A fixed random 30% are the test rows. The recipes that need features are left out.
         """
-        data, base = _stored.read(
-            path, label_column=label_column, score_columns=score_columns, encoding=encoding
-        )
-        return cls(data, seeds, base=base, **settings)
+        reading = ("probabilities", "label_column", "score_columns", "encoding")
+        file = load_scores(path, **{name: settings.pop(name, None) for name in reading})
+        with _files.naming(path):
+            if file.groups is not None:
+                raise ValueError("the experiment needs independent rows: keep one of each group")
+            train, test = split_rows(len(file.labels))
+        x, y = np.empty((len(file.labels), 0), np.float32), file.labels
+        data = Dataset(Path(path).stem, x[train], y[train], x[test], y[test], file.classes)
+        base = BaseScores(file.scores[train], file.scores[train], file.scores[test])
+        return cls(data, seeds, base=base, probabilities=file.probabilities, **settings)
 
     def base(self, seed: int) -> BaseScores:
         """All scores of the base that is trained with `seed`. The experiment itself keeps fewer."""
@@ -116,9 +114,7 @@ class Experiment:
             blocks = _bases.blocks(model, data, seed, self.device)
             kept = _checkpoints.remembered(folder, key, lambda: _bases.keep(blocks, data, width))
             options = {"seed": seed, "epochs": self.epochs, "device": self.device}
-            self._selectors[seed, width] = Selectors(
-                data, _bases.Kept(**kept), self._checkpoints, **options
-            )
+            self._selectors[seed, width] = Selectors(data, kept, self._checkpoints, options)
         return self._selectors[seed, width]
 
     def _out_of_fold(self) -> Rows:
@@ -142,7 +138,8 @@ class Experiment:
     def base_accuracy(self) -> pd.Series:
         """The first base's top-1 accuracy on its own rows, out of fold and on the test rows."""
         kept = self._on(self.seeds[0]).kept
-        parts = {"own rows": kept[:2], "out of fold": kept[2:4]}
+        parts = {"own rows": (kept.in_sample, kept.in_sample_labels)}
+        parts["out of fold"] = kept.out_of_fold, kept.out_of_fold_labels
         parts["test"] = kept.test, self.data.y_test
         if "literal" not in self.recipes:
             del parts["own rows"]
@@ -158,39 +155,17 @@ class Experiment:
         misses = max(1 - self._on(seed).baselines.coverage[0] for seed in self.seeds)
         misses = max(misses, 1 / len(self.data.y_test))
         coverage = 1 - np.geomspace(misses, min(0.002, misses / 10), 40)
-        return pd.concat(
-            pd.DataFrame(
-                {"data": self.data.name, "seed": seed, "coverage": coverage}
-                | self.baseline_sizes(coverage, seed)
-            )
-            for seed in self.seeds
-        )
-
-    def _setup(self, recipe: str) -> Setup:
-        if check.choice(recipe, "recipe", RECIPES) not in self.recipes:
-            raise ValueError(f"the recipe {recipe!r} needs features, and {self.data.name} has none")
-        return SETUPS[recipe]
-
-    def best_recipe(self) -> str:
-        """Of "features" and "scores", that with the lower cost on a fifth of the training rows."""
-        if "features" not in self.recipes:
-            return "scores"
-        seed, rows = self.seeds[0], self._out_of_fold()
-        held, rest = rows.deal([max(1, rows.units // 5)], seed)
-
-        def cost(recipe: str) -> float:
-            settings = {"ks": self.ks, "lam": self.lam, "loss": self.loss}
-            selector = self._on(seed).fit(SETUPS[recipe], rest, **settings)
-            sizes = selector.predict_k(rows.scores[held], self.data.x_train[held])
-            return _mean_cost(rows.scores[held], rows.labels[held], sizes, self.ks, self.lam)
-
-        return min(("features", "scores"), key=cost)
+        tables = []
+        for seed in self.seeds:
+            about = {"data": self.data.name, "seed": seed, "coverage": coverage}
+            tables.append(pd.DataFrame(about | self.baseline_sizes(coverage, seed)))
+        return pd.concat(tables)
 
     def _line(
         self, sizes: np.ndarray, recipe: str, loss: Loss, lam: float, ks: list[int], seed: int
     ) -> dict[str, Any]:
-        on = self._on(seed)
-        coverage, price = float(np.mean(on.baselines.ranks <= sizes)), SETUPS[recipe].size_cost
+        on, y = self._on(seed), self.data.y_test
+        costs = cardinality_costs(on.kept.test, y, ks, lam, SETUPS[recipe].size_cost)
         return {
             "data": self.data.name,
             "recipe": recipe,
@@ -199,10 +174,8 @@ class Experiment:
             "ks": " ".join(map(str, ks)),
             "shift": False,
             "seed": int(seed),
-            "coverage": coverage,
-            "mean_size": float(sizes.mean()),
-            **{name: float(x) for name, x in self.baseline_sizes(coverage, seed).items()},
-            "cost": _mean_cost(on.kept.test, self.data.y_test, sizes, ks, lam, price),
+            **on.baselines.beside(sizes),
+            "cost": float(costs[np.arange(len(y)), np.searchsorted(ks, sizes)].mean(dtype=float)),
             "counts": " ".join(str(np.sum(sizes == k)) for k in ks),
         }
 
@@ -218,8 +191,10 @@ class Experiment:
         early_stopping: bool = True,
     ) -> dict[str, Any]:
         """Train one selector, and measure it on the test rows: one line of the table of `run`."""
-        ks, loss, setup = sorted_ks(ks, len(self.data.classes)), get_loss(loss), self._setup(recipe)
-        setup = setup if early_stopping else setup._replace(early_stopping=False)
+        if check.choice(recipe, "recipe", RECIPES) not in self.recipes:
+            raise ValueError(f"the recipe {recipe!r} needs features, and {self.data.name} has none")
+        ks, loss = sorted_ks(ks, len(self.data.classes)), get_loss(loss)
+        setup = SETUPS[recipe] if early_stopping else SETUPS[recipe]._replace(early_stopping=False)
         sizes = self._on(seed, ks[-1]).alone(setup, loss, lam, ks, shift)
         return self._line(sizes, recipe, loss, lam, ks, seed) | {"shift": bool(shift)}
 
@@ -246,13 +221,12 @@ class Experiment:
         """
         choices = [self.ks[: i + 1] for i in range(len(self.ks))] if grow else [self.ks]
         recipes = [r for r in self.recipes if r != "linear"] if recipes is None else recipes
-        settings = (
-            (recipe, loss, lam)
-            for recipe, loss in product(recipes, [self.loss] if losses is None else losses)
-            for lam in ([self._lam(recipe)] if lams is None else lams)
-        )
-        bar = self._bar(product(settings, choices, shifts, self.seeds))
-        lines = [self.trial(*first, *rest, early_stopping=early_stopping) for first, *rest in bar]
+        losses = [self.loss] if losses is None else losses
+        trials: list[tuple] = []
+        for recipe in recipes:
+            prices = [self._lam(recipe)] if lams is None else lams
+            trials += product([recipe], losses, prices, choices, shifts, self.seeds)
+        lines = [self.trial(*trial, early_stopping=early_stopping) for trial in self._bar(trials)]
         return pd.DataFrame(lines)
 
     def _shared(self, recipes: Sequence[str]) -> pd.DataFrame:
@@ -277,10 +251,3 @@ class Experiment:
         """Both recipes on sorted scores as λ varies, from the shared networks of `figure1`."""
         shared = self._shared(["scores", "linear"])
         return shared[shared.ks == shared.ks.iloc[-1]].reset_index(drop=True)
-
-
-def _mean_cost(
-    scores: Any, labels: Any, sizes: np.ndarray, ks: list[int], lam: float, size_cost: str = "log"
-) -> float:
-    costs = cardinality_costs(scores, labels, ks, lam, size_cost)
-    return float(costs[np.arange(len(sizes)), np.searchsorted(ks, sizes)].mean(dtype=float))

@@ -1,6 +1,7 @@
 """Compare losses and reductions by the linear models that they train on real data."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -10,6 +11,7 @@ import scipy.sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from tqdm.auto import tqdm
 
+from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib.data import Dataset
@@ -21,13 +23,11 @@ from topklib.multilabel.metrics import row_metrics
 from topklib.sets.evaluation import half_width, share_interval
 from topklib.training import predict_scores, train
 
-__all__ = ["compare_losses", "compare_reductions"]
-
 
 def compare_losses(
     data: Dataset,
     losses: Sequence[AnyLoss],
-    ks: Sequence[int] = (1, 2, 3, 5, 8),
+    ks: Sequence[int] | None = None,
     *,
     epochs: int | None = None,
     lr: float = 1e-3,
@@ -37,22 +37,29 @@ def compare_losses(
 ) -> pd.DataFrame:
     """The top-k test accuracy of a linear model for each loss, with 95% intervals.
 
-    A loss whose α or ρ is not the default has a label of its own, such as "gce(alpha=0.5)".
+    `ks` is by default those of 1, 2, 3, 5 and 8 that are below the number of classes. A loss that
+    takes k, and was given none, is trained anew for each. One whose α or ρ is not the default has
+    a label of its own, such as "gce(alpha=0.5)".
     """
-    tables, rows, labels = [], len(data.y_test), dict[Loss, str]()
-    options: dict[str, Any] = {"classes": range(len(data.classes)), "lr": lr, "progress": progress}
-    for loss in dict.fromkeys(map(get_loss, losses)):
+    n, rows = len(data.classes), len(data.y_test)
+    ks = [k for k in (1, 2, 3, 5, 8) if k < n] if ks is None else check.many_k(ks, n)
+    options: dict[str, Any] = {"classes": range(n), "lr": lr, "progress": progress}
+
+    @lru_cache(1)
+    def scores(loss: Loss) -> Array:
         model = train(data.x_train, data.y_train, loss, None, epochs, device, seed, **options)
-        accuracy = np.asarray(topk_accuracy(predict_scores(model, data.x_test), data.y_test, ks))
+        return predict_scores(model, data.x_test)
+
+    tables, labels = [], dict[Loss, str]()
+    for loss in dict.fromkeys(map(get_loss, losses)):
+        accuracy = np.array([topk_accuracy(scores(loss.at(k)), data.y_test, k) for k in ks])
         low, high = share_interval((accuracy * rows).round(), rows)
         columns = {"k": ks, "accuracy": accuracy, "low": low, "high": high}
         tables.append(pd.DataFrame({"loss": label(loss, labels), **columns}))
     return pd.concat(tables, ignore_index=True)
 
 
-def _metrics(
-    scores: Array, relevant: Array, ks: Sequence[int]
-) -> dict[tuple[str, int], np.ndarray]:
+def _metrics(scores: Array, relevant: Array, ks: Sequence[int]) -> dict[tuple, np.ndarray]:
     """Each row's value by (metric, k). Rows with no label have no recall."""
     precision, recall = (values.numpy() for values in row_metrics(scores, relevant, ks))
     both = {"precision": precision, "recall": recall[~np.isnan(recall[:, 0])]}
@@ -77,58 +84,33 @@ def compare_reductions(
     if not data.multilabel:
         raise ValueError(f"{data.name} has one label in a row; the reductions need a label matrix")
     x, x_test, y = data.x_train, data.x_test, data.y_train
-    counts = scipy.sparse.issparse(x) and x.min() >= 0
-    if counts:
+    lr, penalties = 0.01, [1e-3, 1e-2, 0.1, 1]
+    if scipy.sparse.issparse(x) and x.min() >= 0:
         weighting = TfidfTransformer().fit(x)
         x, x_test = weighting.transform(x), weighting.transform(x_test)
-    lr, penalties = (
-        (0.1, (3e-6, 1e-5, 3e-5, 1e-4, 3e-4)) if counts else (0.01, (1e-3, 1e-2, 0.1, 1))
-    )
+        lr, penalties = 0.1, [3e-6, 1e-5, 3e-5, 1e-4, 3e-4]
     order = np.random.default_rng(seed).permutation(x.shape[0])
     held, rest = np.split(order, [max(1, len(order) // 5)])
 
     def scores(method: str, penalty: float, rows: np.ndarray, new: Array) -> Array:
         epochs = max(3, _loop.epochs_for(steps, len(rows)))
-        model = train_multilabel(
-            x[rows],
-            y[rows],
-            method,
-            None,
-            epochs,
-            device,
-            seed,
-            lr=lr,
-            weight_decay=penalty,
-            progress=False,
-        )
+        adam: dict[str, Any] = {"lr": lr, "weight_decay": penalty, "progress": False}
+        model = train_multilabel(x[rows], y[rows], method, None, epochs, device, seed, **adam)
         return predict_scores(model, new)
 
-    merit = {}
-    for tried in tqdm(
-        list(product(REDUCTIONS, penalties)), leave=False, delay=1, disable=not progress
-    ):
-        values = _metrics(scores(tried[0], tried[1], rest, x[held]), y[held], ks).values()
-        merit[tried] = np.mean([each.mean() for each in values if len(each)])
-    chosen = {m: penalties[np.argmax([merit[m, p] for p in penalties])] for m in REDUCTIONS}
-    results = {
-        m: _metrics(scores(m, chosen[m], order, x_test), data.y_test, ks) for m in REDUCTIONS
-    }
-    lines = []
+    def merit(method: str, penalty: float) -> float:
+        values = _metrics(scores(method, penalty, rest, x[held]), y[held], ks).values()
+        return float(np.mean([each.mean() for each in values if len(each)]))
+
+    chosen, results, lines = {}, {}, []
+    for method in tqdm(REDUCTIONS, leave=False, delay=1, disable=not progress):
+        chosen[method] = max(penalties, key=partial(merit, method))
+        results[method] = _metrics(scores(method, chosen[method], order, x_test), data.y_test, ks)
     for (metric, k), method in product(results["pal"], REDUCTIONS):
         rows = results[method][metric, k]
         gaps = max((result[metric, k] for result in results.values()), key=np.mean) - rows
-        lines.append(
-            {
-                "data": data.name,
-                "method": method,
-                "penalty": chosen[method],
-                "metric": metric,
-                "k": k,
-            }
-            | {"value": rows.mean(), "low": rows.mean() - half_width(rows)}
-            | {
-                "high": rows.mean() + half_width(rows),
-                "within_noise": gaps.mean() <= half_width(gaps),
-            }
-        )
+        value, error = rows.mean(), half_width(rows)
+        line = {"data": data.name, "method": method, "penalty": chosen[method], "metric": metric}
+        line |= {"k": k, "value": value, "low": value - error, "high": value + error}
+        lines.append(line | {"within_noise": gaps.mean() <= half_width(gaps)})
     return pd.DataFrame(lines)
