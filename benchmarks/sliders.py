@@ -19,7 +19,7 @@ from topklib.ui import style
 def _draw_anew(model: Figure) -> None:
     """The rival draws only the lines, and computes no numbers: both favour it."""
     figure, panels = style.panels(2)
-    for axes, old in zip(panels, model.axes):
+    for axes, old in zip(panels, model.axes, strict=True):
         for line in old.lines:
             axes.plot(*line.get_data(), marker=line.get_marker(), label=line.get_label())
         names = ("xscale", "yscale", "xlim", "ylim", "xlabel", "ylabel")

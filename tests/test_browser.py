@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 from tests import lab
 from tests.conftest import unavailable
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -26,8 +26,19 @@ SCORES, LABELS = calibrated(600, 8)
 NAMES = np.array(["<b>x</b>", "$a_$", *"cdefgh"])
 
 
-def explorer():
+def new_explorer():
     return ui.explore(SCORES, NAMES[LABELS], classes=NAMES, test_rows=range(300), epochs=2)
+
+
+@pytest.fixture(scope="module")
+def shared_explorer():
+    return new_explorer()
+
+
+@pytest.fixture
+def explorer(shared_explorer):
+    shared_explorer.set(lam=0.05, k_max=4, any_ks="")
+    return shared_explorer
 
 
 PANELS = {
@@ -37,7 +48,7 @@ PANELS = {
     "gap": ui.gap_panel,
     "corollary 4": ui.precision_recall_panel,
     "bayes": lambda: ui.bayes_selector_panel(theory.softmax_problem(rows=100), ks=[1, 2, 5]),
-    "explorer": explorer,
+    "explorer": new_explorer,
 }
 
 
@@ -62,13 +73,14 @@ def corners(options):
     return [(first, *map(rng.choice, options[1:])) for first in firsts]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", PANELS)
 def test_every_corner_of_the_controls(name):
     panel, pictures = PANELS[name](), set()
     names = sorted(panel.controls, key=lambda each: each == "k")  # n first, since it limits k
     for corner in corners([ends(panel.controls[each]) for each in names]):
-        values = panel.set(**dict(zip(names, corner)))
+        values = panel.set(**dict(zip(names, corner, strict=True)))
         assert not any(x is not None and np.isnan(x).any() for x in values.values()), corner
         pictures.add(hash(bytes(panel.children[1].value)))
     assert len(pictures) > 1
@@ -96,8 +108,8 @@ def test_the_panels_show_the_worked_examples():
     assert [corollary.set(p=p)["agree"] for p in (0.49, 0.51, 0.66, 0.67)] == [1, 0, 0, 1]
 
 
-def test_the_explorer_follows_any_lambda_and_k_without_training(monkeypatch):
-    panel = explorer()
+def test_the_explorer_follows_any_lambda_and_k_without_training(explorer, monkeypatch):
+    panel = explorer
     monkeypatch.setattr("topklib._loop.fit", None)
     shown = panel.set(lam=0.037, any_ks="3, 1 7")
     sizes = sets.plug_in_k(SCORES[:300], [1, 3, 7], 0.037)
@@ -136,10 +148,31 @@ def test_the_explorer_takes_numbered_labels_and_the_columns_of_a_frame():
         ui.explore(frame[names[::-1]], LABELS, classes=names)
 
 
-def test_the_explorer_warns_once_of_probabilities():
-    with pytest.warns(UserWarning, match="probabilities=True") as caught:
-        ui.explore(scipy.special.softmax(SCORES, 1), LABELS, epochs=1)
-    assert len(caught) == 1
+@pytest.mark.parametrize("by_number", [True, False])
+def test_the_explorer_takes_classes_as_a_dict(by_number, explorer):
+    pairs = reversed(list(enumerate(NAMES)))
+    classes = dict(pair if by_number else pair[::-1] for pair in pairs)
+    panel = ui.explore(SCORES, LABELS, classes=classes, test_rows=range(300), epochs=1)
+    assert panel.lines[1] == explorer.lines[1]
+    assert panel.lines[-2].split("selector")[0] == explorer.lines[-2].split("selector")[0]
+
+
+def test_a_typed_k_gets_a_tick(explorer):
+    axes = explorer._canvas.figure.axes[1]
+    empty = explorer._empty_axes().copy()
+    explorer.set(any_ks="1, 7")
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["1", "2", "4", "7"]
+    assert not np.array_equal(explorer._empty_axes(), empty)
+    explorer.set(any_ks="")
+    assert axes.get_xticks().tolist() == [1, 2, 4]
+
+
+def test_a_slider_redraws_only_what_moves(explorer, monkeypatch):
+    for panel, move in [(explorer, {"lam": 0.3}), (ui.one_input_panel(), {"loss": "hinge"})]:
+        monkeypatch.setattr(panel._canvas, "draw", None)
+        before = panel._picture.value
+        panel.set(**move)
+        assert panel._picture.value != before
 
 
 def test_the_explorer_keeps_a_group_on_one_side(monkeypatch):
@@ -157,8 +190,8 @@ def test_the_explorer_keeps_a_group_on_one_side(monkeypatch):
         ui.explore(SCORES, LABELS, groups=groups, test_rows=range(7))
 
 
-def test_the_explorer_says_what_it_tests_on_and_each_k():
-    assert "the given part of the data: 300 rows" in explorer().lines[-1]
+def test_the_explorer_says_what_it_tests_on_and_each_k(explorer):
+    assert "the given part of the data: 300 rows" in explorer.lines[-1]
     panel = ui.explore(SCORES, LABELS, epochs=1)
     assert "a random half of the data: 300 rows" in panel.children[2].value
     panel.set(any_ks="3", k_max=1)
@@ -184,8 +217,8 @@ def test_the_sliders_work_with_two_classes():
         assert cheap[key] > 1.5 and dear[key] == 1
 
 
-def test_neither_marker_hides_the_other():
-    panel = explorer()
+def test_neither_marker_hides_the_other(explorer):
+    panel = explorer
     panel.set(k_max=1)
     circle, pixels = panel._moving[0], np.asarray(panel._canvas.buffer_rgba())[::-1]
     x, y = circle.axes.transData.transform(circle.get_xydata())[0].astype(int)
@@ -196,7 +229,7 @@ def test_neither_marker_hides_the_other():
 
 def test_the_bounds_panel_says_what_is_true_and_what_was_printed():
     panel = ui.bounds_panel("mae")
-    assert "no bound exists" in panel.lines[0] and "Theorem 7 is false" in panel.lines[1]
+    assert "no bound vanishes with ε" in panel.lines[0] and "Theorem 7 is false" in panel.lines[1]
     panel.set(loss="gce")
     for alpha, k, verdict in [(0.5, 2, "holds"), (0.52, 2, "is false"), (0.9, 1, "holds")]:
         panel.set(alpha=alpha, k=k)

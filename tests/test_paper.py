@@ -29,7 +29,7 @@ def tables():
 def test_the_tables_are_plain_latex(tables):
     claims, _, catalogue = tables
     assert all(table.isascii() for table in tables)
-    assert r"Theorem 7 & $\varepsilon \ge \frac{t}{k n}$ & fails & no bound" in claims
+    assert r"Theorem 7 & $\varepsilon \ge \frac{t}{k n}$ & fails & no bound vanishes" in claims
     assert re.search(r"\\frac\{t\}\{n\}\$ \(MAE\).* & .*\\frac\{t\}\{m\}\$ \(MAE\)", claims)
     assert "calibrated, $t^{3.3}$" in catalogue and catalogue.count("\n") == len(tk.CATALOGUE) + 6
 

@@ -1,32 +1,31 @@
 """Figures and sliders for notebooks."""
 
-from topklib.ui.class_panel import linear_class_panel, plot_dead_zone
+from topklib.ui.class_panels import gap_panel, linear_class_panel
+from topklib.ui.comparison_plots import (
+    plot_learned_scores,
+    plot_loss_comparison,
+    plot_reductions,
+    plot_verdicts,
+)
 from topklib.ui.experiment_plots import (
     plot_accuracy_cardinality,
     plot_causes,
     plot_chosen_k,
-    plot_learned_scores,
-    plot_reductions,
     plot_selector_losses,
 )
 from topklib.ui.explorer import bayes_selector_panel, explore
 from topklib.ui.panel import Panel
 from topklib.ui.paper import catalogue_latex, claims_latex, save_pdf
-from topklib.ui.proof_panel import plot_jensen, proof_panel
+from topklib.ui.proof_panel import proof_panel
 from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation
-from topklib.ui.theory_panels import (
-    bounds_panel,
-    gap_panel,
-    one_input_panel,
-    precision_recall_panel,
-)
+from topklib.ui.theory_panels import bounds_panel, one_input_panel, precision_recall_panel
 from topklib.ui.theory_plots import (
     plot_calibration,
     plot_curves,
-    plot_loss_comparison,
+    plot_dead_zone,
+    plot_jensen,
     plot_losses,
     plot_paths,
-    plot_verdicts,
 )
 
 __all__ = [

@@ -5,12 +5,30 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
 
 _CONTINUOUS = widgets.FloatSlider | widgets.FloatLogSlider
 
 
 def slider(label: str, value: float, low: float, high: float, step: float) -> widgets.FloatSlider:
     return widgets.FloatSlider(value, min=low, max=high, step=step, description=label)
+
+
+class OneInput:
+    """A row of sliders for the weights of an input's labels, and one for their scores."""
+
+    def __init__(self, labels: Sequence, p: Sequence[float], scores: Sequence[float]) -> None:
+        self.rows = [[f"{kind}_{j}" for j in labels] for kind in "ph"]
+        self.controls, reach = {}, max(10, *map(abs, scores))
+        for j, weight, score in zip(labels, p, scores, strict=True):
+            self.controls[f"p_{j}"] = slider(f"weight of {j}", weight, 0, 1, 0.01)
+            self.controls[f"h_{j}"] = slider(f"score of {j}", score, -reach, reach, 0.1)
+
+    def read(self, settings: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, str]:
+        """The probabilities, the scores, and the first in words."""
+        weights, scores = (np.array([settings[name] for name in row]) for row in self.rows)
+        p = weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+        return p, scores, f"p = ({', '.join(f'{x:.2f}' for x in p)})"
 
 
 def parts(widget: widgets.Widget) -> Iterator[widgets.Widget]:

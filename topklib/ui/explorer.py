@@ -1,62 +1,71 @@
 """Sliders for λ and K: on real scores, and on a known distribution. Nothing trains as they move."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
+import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib.costs import cheapest_k, sorted_ks
 from topklib.losses import AnyLoss
 from topklib.metrics import topk_labels
 from topklib.sets import selector_grid
-from topklib.sets.exploration import PlugIn, offered_ks
 from topklib.sets.names import Names
 from topklib.sets.nested import Rows
 from topklib.sets.screening import screened, shared_groups
 from topklib.theory import KnownProblem
 from topklib.ui import style
-from topklib.ui.experiment_plots import FIXED
-from topklib.ui.panel import Panel
-
-__all__ = ["bayes_selector_panel", "explore"]
+from topklib.ui.panel import Panel, Shown
 
 _LAMS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 _ONE_SIZE = "K has one size, so there is nothing to choose and λ has no effect."
-_Shown = tuple[dict[str, Any], list[str]]
+_EXAMPLES = {"An easy": 0.05, "A middling": 0.6, "A hard": 0.97}
+"""The share of the inputs of which the base is surer."""
+_RULES: dict[str, Any] = {
+    "trained": {"color": style.BLUE, "marker": "o", "ms": 17, "label": "trained selector"},
+    "plug_in": {"color": style.ORANGE, "marker": "D", "ms": 8, "label": "plug-in rule"},
+}
 
 
-def _sliders(lam: float, ks: list[int]) -> dict[str, Any]:
-    low, high = np.log10([min(max(check.number(lam, "lam"), 1e-6), _LAMS[0]), max(lam, 1)])
-    return {
-        "lam": widgets.FloatLogSlider(lam, min=low, max=high, step=0.1, description="λ"),
-        "k_max": widgets.SelectionSlider(options=ks, value=ks[-1], description="K up to"),
-    }
+class _Choice:
+    """The sliders for λ and K, and the plug-in rule on rows that are sorted once."""
 
+    def __init__(self, rows: Rows, lam: float, ks: Sequence[int] | None) -> None:
+        self.n = rows.scores.shape[1]
+        # With two classes the paper's K has one size, which would leave nothing to explore.
+        self.ks = sorted_ks([1, 2] if ks is None and self.n == 2 else ks, self.n)
+        self.covered = np.asfortranarray(np.exp(rows.log_probabilities(ordered=True)).cumsum(1))
+        low, high = np.log10([np.clip(check.number(lam, "lam"), 1e-6, _LAMS[0]), max(lam, 1)])
+        self.lam = widgets.FloatLogSlider(lam, min=low, max=high, step=0.1, description="λ")
+        k_max = widgets.SelectionSlider(options=self.ks, value=self.ks[-1], description="K up to")
+        self.controls = {"lam": self.lam, "k_max": k_max}
+        k_max.observe(self.switch_off_idle_lam, "value")
+        self.switch_off_idle_lam()
 
-def _switch_off_idle_lam(controls: dict[str, Any]) -> None:
-    """λ has no effect while K has one size."""
+    def switch_off_idle_lam(self, change: object = None) -> None:
+        typed = "any_ks" in self.controls and self.controls["any_ks"].value.strip()
+        self.lam.disabled = self.controls["k_max"].index == 0 and not typed
 
-    def switch(change: object = None) -> None:
-        typed = "any_ks" in controls and controls["any_ks"].value.strip()
-        controls["lam"].disabled = controls["k_max"].index == 0 and not typed
+    def plug_in(self, ks: Sequence[int], lam: float) -> np.ndarray:
+        return cheapest_k(torch.from_numpy(self.covered), ks, lam, "log").cpu().numpy()
 
-    switch()
-    for name in controls.keys() - {"lam"}:
-        controls[name].observe(switch, "value")
-
-
-def _histogram_axes(axes: Axes, n: int, ks: list[int]) -> None:
-    style.size_axis(axes, "chosen k")
-    axes.set(xlim=(0.8, 1.25 * n), ylim=(0, 1.03), ylabel="share of inputs")
-    if len(ks) <= 10:
-        axes.set_xticks(ks)
+    def histogram_axes(self, axes: Axes) -> None:
+        style.size_axis(axes, "chosen k")
+        axes.set(xlim=(0.8, 1.25 * self.n), ylim=(0, 1.03), ylabel="share of inputs")
         axes.set_xticks([], minor=True)
+
+
+def _tick(axes: Axes, ks: list[int]) -> None:
+    """A tick at each k, with a number unless the next is too near. A change redraws the axes."""
+    if axes.get_xticks().tolist() != ks:
+        room = np.diff(np.log(ks), append=np.inf) / np.ptp(np.log(axes.get_xlim()))
+        axes.set_xticks(ks, np.where(room > 0.05, np.array(ks, str), ""))
 
 
 def _stems(sizes: np.ndarray, offset: float) -> tuple[np.ndarray, np.ndarray]:
@@ -73,12 +82,20 @@ def _typed_ks(text: str, n: int) -> list[int] | None:
     return sorted(set(map(int, words))) if valid else None
 
 
+def _in_order(classes: Mapping) -> list:
+    """The names in a dict from column numbers to names, or from names to column numbers."""
+    for names in (classes, {number: name for name, number in classes.items()}):
+        if set(names) == set(range(len(classes))):
+            return [names[j] for j in range(len(classes))]
+    raise ValueError(f"classes must pair each name with a column from 0 to {len(classes) - 1}")
+
+
 def explore(
     scores: Array,
     labels: Array,
     features: Array = None,
     *,
-    probabilities: bool = False,
+    probabilities: bool | None = None,
     classes: Array = None,
     test_rows: Array = None,
     ks: Sequence[int] | None = None,
@@ -97,136 +114,90 @@ def explore(
     half and at most 10,000. Rows with the same entry in `groups`, or else exact repeats, stay on
     one side. The sliders then show those selectors and the plug-in rule on the test rows.
     With `texts`, one for each row, the easy and hard inputs are shown by their text.
+    `classes` lists the columns' names, or is a dict between their numbers and names, either way.
     """
-    rows = Rows.checked(scores, probabilities, features, labels, classes)
+    classes = _in_order(classes) if isinstance(classes, Mapping) else classes
+    rows = screened(Rows.checked(scores, probabilities, features, labels, classes), groups)
     names = Names.of(scores, labels, features, classes).classes
-    if texts is not None:
-        texts = np.asarray(texts, dtype=object)
-        check.same_rows(rows.scores, "scores", texts, "texts")
-        if texts.size != len(texts):
-            raise ValueError(f"texts needs one text for each row, not the shape {texts.shape}")
-    rows, n = screened(rows, groups), len(names)
+    texts = None if texts is None else np.asarray(texts, dtype=object)
+    if texts is not None and texts.shape != rows.labels.shape:
+        raise ValueError(f"texts has shape {texts.shape}, and needs {rows.labels.shape}")
     others, chosen = rows.split(test_rows, 0.5, seed)
     shared_groups(rows, others, chosen, given=groups is not None)
     fit, test = rows.take(others), rows.take(chosen)
-    sizes = offered_ks(ks, n)
-    controls = _sliders(lam, sizes)
-    lams = sorted({*_LAMS, controls["lam"].value})
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The (rows look like|scores are no better)")  # said above
-        grid = selector_grid(
-            fit.scores,
-            fit.labels,
-            test.scores,
-            lams,
-            sizes,
-            features=fit.features,
-            test_features=test.features,
-            loss=loss,
-            probabilities=probabilities,
-            epochs=epochs,
-            device=device,
-            seed=seed,
-            progress=progress,
-            groups=np.arange(len(others)) if fit.groups is None else fit.groups,
-        )
-    drawn = "a random half" if len(chosen) > 0.4 * len(rows.scores) else "a random part"
+    choice = _Choice(test, lam, ks)
+    lams = sorted({*_LAMS, choice.lam.value})
+    given: dict[str, Any] = {"features": fit.features, "test_features": test.features}
+    given["groups"] = np.arange(len(others)) if fit.groups is None else fit.groups
+    given |= {"probabilities": rows.probabilities, "loss": loss, "epochs": epochs}
+    given |= {"device": device, "seed": seed, "progress": progress}
+    grid = selector_grid(fit.scores, fit.labels, test.scores, lams, choice.ks, **given)
+    part = "a random half" if len(chosen) > 0.4 * len(rows.scores) else "a random part"
     split = (
-        f"Tested on {drawn if test_rows is None else 'the given part'} of the data: "
+        f"Tested on {part if test_rows is None else 'the given part'} of the data: "
         f"{len(chosen):,} rows. The selectors saw only the other {len(others):,}."
     )
-    texts = None if texts is None else texts.ravel()[chosen]
-    return _explorer(controls, test, names, sizes, np.array(lams), grid, split, texts)
+    examples = _examples(choice, test, names, None if texts is None else texts[chosen])
+    return _explorer(choice, test.ranks(), np.array(lams), grid, examples, split)
 
 
-def _quoted(text: object) -> str:
-    line = " ".join(str(text).split())
-    return f"“{line[:200]}{'…' * (len(line) > 200)}”"
+def _examples(choice: _Choice, test: Rows, names: np.ndarray, texts: Array) -> list[tuple]:
+    """For each example: its row, the words that introduce it, and its classes, best first."""
+    examples, by_doubt = [], np.argsort(-choice.covered[:, 0], kind="stable")
+    for kind, share in _EXAMPLES.items():
+        row = by_doubt[int(share * len(by_doubt))]
+        text = "" if texts is None else f" “{style.shortened(texts[row], 200)}”,"
+        words = f"{kind} input,{text} truly {style.listed([names[test.labels[row]]])}"
+        examples.append((row, words, names[topk_labels(test.scores[[row]], choice.n)[0]]))
+    return examples
 
 
 @style.styled
 def _explorer(
-    controls: dict[str, Any],
-    test: Rows,
-    names: np.ndarray,
-    sizes: list[int],
-    lams: np.ndarray,
-    grid: np.ndarray,
-    split: str,
-    texts: np.ndarray | None,
+    choice: _Choice, ranks: np.ndarray, lams: np.ndarray, grid: Array, examples: list, split: str
 ) -> Panel:
-    n, ranks, rule = len(names), test.ranks(), PlugIn(test)
-    controls["any_ks"] = widgets.Text(description="or any K", placeholder="such as 1, 3, 10")
-    accuracies, means = (grid >= ranks).mean(-1), grid.mean(-1)
+    n = choice.n
     figure, (left, right) = style.panels(2, height=3.3)
-    left.plot(
-        np.arange(1, n + 1), np.bincount(ranks, minlength=n + 1)[1:].cumsum() / len(ranks), **FIXED
-    )
-    left.plot(
-        means.ravel(),
-        accuracies.ravel(),
-        ".",
-        color=style.GREY,
-        alpha=0.6,
-        label="all trained selectors",
-    )
+    fixed = np.bincount(ranks, minlength=n + 1)[1:].cumsum() / len(ranks)
+    left.plot(np.arange(1, n + 1), fixed, **style.FIXED)
+    means, accuracies = grid.mean(-1).ravel(), (grid >= ranks).mean(-1).ravel()
+    left.plot(means, accuracies, ".", color=style.GREY, alpha=0.6, label="all trained selectors")
     style.size_axis(left)
     left.set(ylabel="test accuracy", xlim=(0.93, 1.07 * n))
-    _histogram_axes(right, n, sizes)
-    looks = {
-        "trained": (style.BLUE, "o", 17, 0.93, "trained selector"),
-        "plug_in": (style.ORANGE, "D", 8, 1.07, "plug-in rule"),  # fits inside the circle
-    }
-    points, stems = {}, {}
-    for key, (colour, marker, width, _, label) in looks.items():
-        (points[key],) = left.plot(
-            [], [], marker, color=colour, markersize=width, markeredgecolor="white", label=label
-        )
-        (stems[key],) = right.plot(
-            [], [], color=colour, linewidth=min(14, 36 / np.log(1.6 * n)), solid_capstyle="butt"
-        )
+    choice.histogram_axes(right)
+    points, stems, width = {}, {}, min(14, 36 / np.log(1.6 * n))
+    for rule, look in _RULES.items():
+        (points[rule],) = left.plot([], [], linestyle="", markeredgecolor="white", **look)
+        (stems[rule],) = right.plot([], [], color=look["color"], lw=width, solid_capstyle="butt")
     style.legend_below(figure, 4)
-    by_doubt = np.argsort(-rule.covered[:, 0], kind="stable")
-    examples = {
-        word: by_doubt[int(share * len(ranks))]
-        for word, share in (("An easy", 0.05), ("A middling", 0.6), ("A hard", 0.97))
-    }
-    rankings = {word: names[topk_labels(test.scores[[i]], n)[0]] for word, i in examples.items()}
 
-    def update(lam: float, k_max: int, any_ks: str) -> _Shown:
-        i, j, typed = (
-            sizes.index(k_max),
-            int(np.abs(np.log(lams / lam)).argmin()),
-            _typed_ks(any_ks, n),
-        )
-        options = {"trained": sizes[: i + 1], "plug_in": typed or sizes[: i + 1]}
-        chosen = {"trained": grid[i, j], "plug_in": rule.sizes(options["plug_in"], lam)}
-        values: dict[str, float] = {}
-        lines = [] if typed is not None else [f"K must list whole numbers from 1 to {n}."]
-        for (key, ks), used in zip(chosen.items(), (lams[j], lam)):
-            size, accuracy = float(ks.mean()), float(np.mean(ks >= ranks))
-            points[key].set_data([size], [accuracy])
-            stems[key].set_data(*_stems(ks, looks[key][3]))
-            values |= {f"{key}_size": size, f"{key}_accuracy": accuracy}
-            price = f"λ = {used:g}, " * (len(options[key]) > 1)
-            setting = f"{price}K = {{{', '.join(map(str, options[key]))}}}"
-            lines.append(
-                f"{looks[key][4].capitalize()} at {setting}: "
-                f"accuracy {accuracy:.3f} with {size:.2f} labels."
-            )
-        if all(len(each) == 1 for each in options.values()):
+    def update(lam: float, k_max: int, any_ks: str) -> Shown:
+        i, j = choice.ks.index(k_max), np.abs(np.log(lams / lam)).argmin()
+        typed, prefix = _typed_ks(any_ks, n), choice.ks[: i + 1]
+        _tick(right, sorted({*choice.ks, *(typed or ())}))
+        sizes = {"trained": grid[i, j], "plug_in": choice.plug_in(typed or prefix, lam)}
+        settings = {"trained": (prefix, lams[j], 0.93), "plug_in": (typed or prefix, lam, 1.07)}
+        values, lines = {}, [f"K must list whole numbers from 1 to {n}."] if typed is None else []
+        for rule, (ks, used, offset) in settings.items():
+            size, accuracy = float(sizes[rule].mean()), float(np.mean(sizes[rule] >= ranks))
+            points[rule].set_data([size], [accuracy])
+            stems[rule].set_data(*_stems(sizes[rule], offset))
+            values |= {f"{rule}_size": size, f"{rule}_accuracy": accuracy}
+            price = f"λ = {used:g}, " if len(ks) > 1 else ""
+            subject = f"{_RULES[rule]['label'].capitalize()} at {price}K = {{{style.listed(ks)}}}"
+            lines.append(f"{subject}: accuracy {accuracy:.3f} with {size:.2f} labels.")
+        if len(prefix) == len(typed or prefix) == 1:
             lines.append(_ONE_SIZE)
-        for word, row in examples.items():
-            k = chosen["plug_in"][row]
-            shown = style.listed(rankings[word][: min(k, 12)]) + ", …" * bool(k > 12)
-            text = "" if texts is None else f" {_quoted(texts[row])},"
-            lines.append(
-                f"{word} input,{text} truly {style.listed([names[test.labels[row]]])}: the plug-in "
-                f"rule takes k = {k}, {{{shown}}}, and the selector k = {chosen['trained'][row]}."
-            )
+        for row, words, ranking in examples:
+            k, trained = sizes["plug_in"][row], sizes["trained"][row]
+            shown = style.listed([*ranking[:12], "…"] if k > 12 else ranking[:k])
+            takes = f"the plug-in rule takes k = {k}, {{{shown}}}, and the selector k = {trained}"
+            lines.append(f"{words}: {takes}.")
         return values, [*lines, split]
 
-    _switch_off_idle_lam(controls)
+    controls = choice.controls
+    controls["any_ks"] = widgets.Text(description="or any K", placeholder="such as 1, 3, 10")
+    controls["any_ks"].observe(choice.switch_off_idle_lam, "value")
     moving = [*points.values(), *stems.values()]
     return Panel(controls, figure, moving, update, grid={"lam": lams.tolist(), "k_max": None})
 
@@ -238,30 +209,28 @@ def bayes_selector_panel(
     """The best k at each point of a problem in the plane, for a base that ranks perfectly."""
     if problem.x.shape[1] != 2:
         raise ValueError(f"the inputs must lie in the plane, but have shape {problem.x.shape}")
-    rule, n = PlugIn(Rows.checked(problem.p, True)), problem.p.shape[1]
-    sizes = offered_ks(ks, n)
+    choice, dots = _Choice(Rows.checked(problem.p, True), lam, ks), {}
     figure, (left, right) = style.panels(2, height=3.8)
-    colours = colormaps["viridis"](np.linspace(0.92, 0, len(sizes)))
-    dots = [
-        left.plot([], [], "s", color=c, markersize=4, markeredgewidth=0, label=f"k = {k}")[0]
-        for k, c in zip(sizes, colours)
-    ]
+    colours = colormaps["viridis"](np.linspace(0.92, 0, len(choice.ks)))
+    for k, colour in zip(choice.ks, colours, strict=True):
+        (dots[k],) = left.plot([], [], "s", color=colour, ms=4, mew=0, label=f"k = {k}")
     left.set(xlim=(-3, 3), ylim=(-3, 3), xlabel="x₁", ylabel="x₂")
-    _histogram_axes(right, n, sizes)
+    choice.histogram_axes(right)
+    _tick(right, choice.ks)
     (stems,) = right.plot([], [], color=style.BLUE, linewidth=18, solid_capstyle="butt")
-    figure.legend(loc="outside lower center", ncols=min(len(sizes), 8), markerscale=3)
+    figure.legend(loc="outside lower center", ncols=min(len(dots), 8), markerscale=3)
 
-    def update(lam: float, k_max: int) -> _Shown:
-        chosen = rule.sizes(sizes[: sizes.index(k_max) + 1], lam)
-        for k, line in zip(sizes, dots):
-            line.set_data(*problem.x[chosen == k].T)
-        stems.set_data(*_stems(chosen, 1))
-        size = float(chosen.mean())
-        accuracy = float(rule.covered[np.arange(len(chosen)), chosen - 1].mean())
-        price = f" at λ = {lam:g}" * (k_max > sizes[0])
-        text = f"The Bayes selector{price}: accuracy {accuracy:.3f} with {size:.2f} labels."
-        return {"size": size, "accuracy": accuracy}, [text] + [_ONE_SIZE] * (k_max == sizes[0])
+    def update(lam: float, k_max: int) -> Shown:
+        sizes = choice.plug_in([k for k in choice.ks if k <= k_max], lam)
+        for k, line in dots.items():
+            line.set_data(*problem.x[sizes == k].T)
+        stems.set_data(*_stems(sizes, 1))
+        size = float(sizes.mean())
+        accuracy = float(choice.covered[np.arange(len(sizes)), sizes - 1].mean())
+        values = {"size": size, "accuracy": accuracy}
+        result = f"accuracy {accuracy:.3f} with {size:.2f} labels."
+        if k_max == choice.ks[0]:
+            return values, [f"The Bayes selector: {result}", _ONE_SIZE]
+        return values, [f"The Bayes selector at λ = {lam:g}: {result}"]
 
-    controls = _sliders(lam, sizes)
-    _switch_off_idle_lam(controls)
-    return Panel(controls, figure, [*dots, stems], update)
+    return Panel(choice.controls, figure, [*dots.values(), stems], update)

@@ -11,6 +11,7 @@ import ipywidgets
 import numpy as np
 from IPython.display import Image as StaticImage
 from IPython.display import display
+from matplotlib import rc_context, rcParams
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -63,12 +64,10 @@ class Panel(ipywidgets.VBox):
         grid: Mapping[str, Sequence[Any] | None] | None = None,
     ) -> None:
         self.controls, self._moving, self._update, self._grid = controls, moving, update, grid
-        self._paused = False
+        self._paused, self._font_size = False, rcParams["font.size"]
         for artist in moving:
             artist.set(animated=True, in_layout=False)
-        self._canvas = FigureCanvasAgg(figure)
-        self._canvas.draw()
-        self._background = self._canvas.copy_from_bbox(figure.bbox)
+        self._canvas, figure.stale = FigureCanvasAgg(figure), True
         size = {"max_width": "100%", "max_height": "max(40vh, 280px)", "object_fit": "contain"}
         picture = ipywidgets.Image(format="jpeg", layout=size | {"align_self": "flex-start"})
         self._picture = picture.add_class("topklib-picture")
@@ -89,6 +88,12 @@ class Panel(ipywidgets.VBox):
         return {name: holder.value for name, holder in self._holders.items()}
 
     def _empty_axes(self) -> np.ndarray:
+        """The pixels without the moving artists. They are drawn anew if another has changed."""
+        if self._canvas.figure.stale:
+            with rc_context({"font.size": self._font_size}):  # it decides the number of ticks
+                self._canvas.draw()
+            self._canvas.figure.set_layout_engine("none")  # so that the axes never jump
+            self._background = self._canvas.copy_from_bbox(self._canvas.figure.bbox)
         self._canvas.restore_region(self._background)
         return np.asarray(self._canvas.buffer_rgba())
 

@@ -1,6 +1,7 @@
 """For a paper of one's own: figures as PDF at the width of a column, and tables as LaTeX."""
 
 import copy
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 import matplotlib
 import sympy
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
@@ -19,15 +21,10 @@ from topklib.claims import CLAIMS, claims_table
 from topklib.losses import CATALOGUE
 from topklib.theory import LossAnalysis
 
-__all__ = ["catalogue_latex", "claims_latex", "save_pdf"]
-
+_NO_BOUND = r"no bound vanishes with $\varepsilon$"
 _POINTS = 7
-_PRINT: Any = {
-    "pdf.fonttype": 42,
-    "font.size": _POINTS,
-    "legend.fontsize": _POINTS,
-    "legend.frameon": False,
-}
+_PRINT: Any = {"pdf.fonttype": 42, "legend.frameon": False}
+_PRINT |= {"font.size": _POINTS, "legend.fontsize": _POINTS}
 
 
 def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
@@ -38,8 +35,7 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
     figure, width = copy.deepcopy(figure), check.number(width, "width", 1)
     count = len(figure.axes)
     columns = min(count, int(width // (1.6 if count > 4 else 3)) or 1)
-    rows, legends = -(-count // columns), list(figure.legends)
-    figure.legends.clear()
+    rows = math.ceil(count / columns)
     grid = figure.add_gridspec(rows, columns)
     for i, axes in enumerate(figure.axes):
         axes.set_subplotspec(grid[i])
@@ -48,10 +44,11 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
         line.set(linewidth=line.get_linewidth() / 2, markersize=line.get_markersize() / 2)
     for text in figure.findobj(Text):
         text.set_fontsize(_POINTS)
+    ticks = max(len(axes.get_yticks()) for axes in figure.axes)
+    height = rows * max(min(2.1, 0.9 * width / columns), 0.13 * ticks)
+    legends, figure.legends = figure.findobj(Legend), []
     with matplotlib.rc_context(_PRINT), _files.atomic(path) as temporary:
-        ticks = max(len(axes.get_yticks()) for axes in figure.axes)
-        height = rows * max(min(2.1, 0.9 * width / columns), 0.13 * ticks)
-        for legend in legends + [x for axes in figure.axes if (x := axes.get_legend())]:
+        for legend in legends:
             labels = [text.get_text() for text in legend.get_texts()]
             handles: Any = legend.legend_handles
             if legend.axes:
@@ -59,22 +56,15 @@ def save_pdf(figure: Figure, path: PathLike, width: float = 3.25) -> None:
                 continue
             across = max(1, min(len(labels), int(width / (0.5 + 0.055 * max(map(len, labels))))))
             figure.legend(handles, labels, loc="outside lower center", ncols=across)
-            height += 0.15 * -(-len(labels) // across)
+            height += 0.15 * math.ceil(len(labels) / across)
         figure.set_size_inches(width, height)
         figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
 
 
 _MARKS = {"−": "-", "′": "{}'", "⁻¹": "{}^{-1}", "²": "{}^2", "<": "<", ">": ">"}
 _MARKS |= {"ᵢ": "{}_i", "ⱼ": "{}_j", "₁": "{}_1", "₂": "{}_2", "₅": "{}_5"}
-_MARKS |= {
-    "≤": r"\le ",
-    "≥": r"\ge ",
-    "≈": r"\approx ",
-    "√": r"\surd ",
-    "Σ": r"\sum ",
-    "ℓ": r"\ell ",
-}
-_MARKS |= {"ε": r"\varepsilon ", "λ": r"\lambda ", "Ψ": r"\Psi "}
+_MARKS |= {"≤": r"\le ", "≥": r"\ge ", "≈": r"\approx ", "√": r"\surd ", "Σ": r"\sum "}
+_MARKS |= {"ℓ": r"\ell ", "ε": r"\varepsilon ", "λ": r"\lambda ", "Ψ": r"\Psi "}
 _MARKS |= {x: f"\\{unicodedata.name(x).split()[-1].lower()} " for x in "αβγκρφψ"}
 
 
@@ -86,18 +76,18 @@ def _prose(text: str) -> str:
     return re.sub(r"(?<=[^\\])\$\$", "", text)
 
 
-def _tabular(columns: str, lines: Iterable[Iterable[str]]) -> str:
+def _tabular(widths: Iterable[float], lines: Iterable[Iterable[str]]) -> str:
+    columns = "".join(rf"p{{{x}\linewidth}}" for x in widths)
     head, *body = (" & ".join(line) + r" \\" for line in lines)
     parts = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline"]
     return "\n".join([*parts, r"\end{tabular}", ""])
 
 
 def _statements(statements: list) -> str:
-    parts = [
-        (rf"$\varepsilon \ge {sympy.latex(least)}$" if least else "no bound")
-        + (f" ({_prose(case)})" if case else "")
-        for case, least in statements
-    ]
+    parts = []
+    for case, least in statements:
+        bound = rf"$\varepsilon \ge {sympy.latex(least)}$" if least else _NO_BOUND
+        parts.append(f"{bound} ({_prose(case)})" if case else bound)
     return r"\newline ".join(parts)
 
 
@@ -106,21 +96,20 @@ def claims_latex(paper: str = "top-k") -> str:
     claims = {claim.name: claim for claim in CLAIMS if claim.paper == paper}
     lines = [["Result", "Printed", "Verdict", "What is true"]]
     for name, row in claims_table(paper).iterrows():
-        math = claims[name]._math
-        printed = _statements(math(True)) if math else _prose(row.printed)
-        proved = _statements(math(False)) if math else _prose(row.corrected)
+        formulas = claims[name]._math
+        printed = _statements(formulas(True)) if formulas else _prose(row.printed)
+        proved = _statements(formulas(False)) if formulas else _prose(row.corrected)
         lines.append([_prose(name), printed, row.verdict, proved])
-    return _tabular("".join(rf"p{{{x}\linewidth}}" for x in (0.13, 0.35, 0.08, 0.33)), lines)
+    return _tabular((0.13, 0.35, 0.08, 0.33), lines)
 
 
 def catalogue_latex(analyses: Mapping[str, LossAnalysis] | None = None) -> str:
     """The catalogue as a `tabular`, with the verdicts and rates of any `analyses` by loss name."""
-    lines = [["Loss", "Formula", "Source"] + ["Computed"] * bool(analyses)]
+    lines = [["Loss", "Formula", "Source", "Computed"]]
     for name, loss in CATALOGUE.items():
-        lines.append([_prose(loss.title), f"${loss.formula}$", _prose(loss.source)])
-        if analyses:
-            found = analyses.get(name)
-            rate = f", $t^{{{found.rate:.1f}}}$" if found and found.rate else ""
-            lines[-1].append(found.verdict + rate if found else "")
+        computed = ""
+        if found := (analyses or {}).get(name):
+            computed = f"{found.verdict}, $t^{{{found.rate:.1f}}}$" if found.rate else found.verdict
+        lines.append([_prose(loss.title), f"${loss.formula}$", _prose(loss.source), computed])
     widths = (0.17, 0.36, 0.21, 0.15) if analyses else (0.2, 0.45, 0.26)
-    return _tabular("".join(rf"p{{{x}\linewidth}}" for x in widths), lines)
+    return _tabular(widths, [line[: len(widths)] for line in lines])

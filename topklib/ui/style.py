@@ -5,17 +5,17 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from functools import cache, wraps
-from itertools import cycle
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import cycle, product
+from typing import Any
 
 import matplotlib
-import matplotlib.figure
 import sympy
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -23,19 +23,14 @@ from topklib.losses import CATALOGUE
 
 # Paul Tol's "muted" scheme for losses; his "vibrant" one for everything else.
 _MUTED = ("#332288", "#44AA99", "#CC6677", "#999933", "#117733", "#66B2DD", "#882255", "#AA4499")
-_FURTHER = tuple(map(to_hex, matplotlib.colormaps["tab20"](range(20))))[::2] + tuple(
-    map(to_hex, matplotlib.colormaps["tab20b"](range(0, 20, 3)))
-)
-BLUE, ORANGE, TEAL, RED, MAGENTA, CYAN = (
-    "#0077BB",
-    "#EE7733",
-    "#009988",
-    "#CC3311",
-    "#EE3377",
-    "#33BBEE",
-)
-GREY, BLACK = "#888888", "#000000"
-MARKERS = "os^DvPX*"
+_FURTHER = (*matplotlib.color_sequences["tab10"], *matplotlib.color_sequences["tab20b"][::3])
+BLUE, ORANGE, TEAL, RED = "#0077BB", "#EE7733", "#009988", "#CC3311"
+MAGENTA, CYAN, GREY, BLACK = "#EE3377", "#33BBEE", "#888888", "#000000"
+MARKERS, DASHES = "os^DvPX*", ("-", "--", "-.", ":")
+EPS_LABEL = "surrogate regret ε"
+PRINTED: Any = {"color": BLACK, "linestyle": "--", "label": "printed bound"}
+PROVED: Any = {"color": GREY, "linewidth": 4, "alpha": 0.6, "label": "proved bound"}
+FIXED: Any = {"color": BLACK, "label": "fixed top-k"}
 
 _RC: Any = {
     "font.size": 12,
@@ -50,11 +45,11 @@ _RC: Any = {
     "lines.linewidth": 2,
 }
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+styled = matplotlib.rc_context(_RC)
+"""A decorator that applies the style while a function draws, and leaves the user's own alone."""
 
 
-class _Figure(matplotlib.figure.Figure):
+class _Figure(Figure):
     """Shows itself in a notebook, without pyplot and its global state."""
 
     def draw(self, renderer: Any) -> None:
@@ -74,47 +69,41 @@ class _Figure(matplotlib.figure.Figure):
         return "<Figure>"
 
 
-def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Apply the style while `draw` runs, and leave the user's own settings alone."""
-
-    @wraps(draw)
-    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with matplotlib.rc_context(_RC):
-            return draw(*args, **kwargs)
-
-    return wrapper
-
-
 def panels(
     count: int = 1, columns: int = 2, height: float = 3.9, narrow: bool = False, **shared: Any
-) -> tuple[matplotlib.figure.Figure, list[Axes]]:
+) -> tuple[Figure, list[Axes]]:
     """A figure with `count` axes, in rows of at most `columns`.
 
     A `narrow` one has one column, and its type stays readable at the width of a phone.
     """
     columns = 1 if narrow else min(columns, count)
     rows = -(-count // columns)
-    width, dpi = (4.6, 160) if narrow else (7.5 if count == 1 else 10.5, 90)
-    figure = _Figure((width, height * rows + 0.4), dpi=dpi, layout="constrained")
+    size = 4.6 if narrow else min(7.5 * count, 10.5), height * rows + 0.4
+    figure = _Figure(size, dpi=160 if narrow else 90, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
 
 
-def legend_below(figure: matplotlib.figure.Figure, columns: int = 3) -> None:
-    """One legend for all axes, where it covers no data."""
-    entries = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels())
-    }
+def legend_below(figure: Figure, columns: int = 3) -> Figure:
+    """The figure, with one legend for all axes where it covers no data."""
+    entries: dict[str, Any] = {}
+    for handles, labels in (axes.get_legend_handles_labels() for axes in figure.axes):
+        entries.update(zip(labels, handles, strict=True))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    return figure
+
+
+def marks() -> Iterator[dict[str, Any]]:
+    """Endless looks for series that may share a colour: each marker, then each with dashes."""
+    return cycle({"linestyle": line, "marker": mark} for line, mark in product(DASHES, MARKERS))
 
 
 def loss_colour(name: str) -> str:
     """The colour that a loss has in every figure, whatever its α or ρ; black for a user's own."""
-    return dict(zip(CATALOGUE, cycle(_MUTED + _FURTHER))).get(name.partition("(")[0], BLACK)
+    colours = dict(zip(CATALOGUE, cycle(_MUTED + _FURTHER), strict=False))
+    return to_hex(colours.get(name.partition("(")[0], BLACK))
 
 
 def symbol(name: str) -> str:
@@ -139,9 +128,8 @@ def loss_title(name: str) -> str:
 def _font_with(character: str) -> str | None:
     """The family of an installed font that has the character."""
     plain = [f for f in font_manager.fontManager.ttflist if (f.style, f.weight) == ("normal", 400)]
-    for font in sorted(
-        plain, key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, f.name)
-    ):
+    plain.sort(key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name))
+    for font in plain:
         # The Last Resort font has a box for every character.
         usable = not re.match(r"\.?Last ?Resort", font.name) and os.path.exists(font.fname)
         if usable and font_manager.get_font(font.fname).get_char_index(ord(character)):
@@ -162,6 +150,12 @@ def literal(text: object) -> str:
     plain = " ".join(str(text).split())
     shown = plain if drawable(plain) else plain.encode("ascii", "backslashreplace").decode()
     return shown.replace("$", r"\$")
+
+
+def shortened(text: object, most: int) -> str:
+    """Users' text on one line, cut after so many characters."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def listed(names: Iterable[object]) -> str:

@@ -1,46 +1,26 @@
 """Figures of losses, bounds and regrets."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from topklib import theory
 from topklib._checks import Array, to_numpy
 from topklib.losses import AnyLoss, Loss, get_loss, surrogate_loss
-from topklib.theory import CalibrationCurve, RegretPath, psi, selector_psi
 from topklib.theory.records import record
 from topklib.ui import style
+from topklib.ui.style import EPS_LABEL, PRINTED, PROVED
 
-__all__ = ["plot_calibration", "plot_curves", "plot_loss_comparison", "plot_losses", "plot_paths"]
-
-PRINTED: dict[str, Any] = {"color": style.BLACK, "linestyle": "--", "label": "printed bound"}
-PROVED: dict[str, Any] = {
-    "color": style.GREY,
-    "linewidth": 4,
-    "alpha": 0.6,
-    "label": "proved bound",
-}
-EPS_LABEL, T_LABEL = "surrogate regret ε", "top-k regret t"
-
-
-_TERM_AXES: dict[str, dict[str, Any]] = {
-    "comp_sum": {"xlabel": "softmax of the true label", "ylabel": "loss", "xlim": (0, 1)},
-    "constrained": {
-        "xlabel": "centred score of a wrong label",
-        "ylabel": "its loss",
-        "xlim": (-3, 3),
-    },
-    "general": {
-        "xlabel": "true label's score; the others are 1, 0, −1, …",
-        "ylabel": "loss",
-        "xlim": (-3, 3),
-    },
+_TERM_AXES = {
+    "comp_sum": ("softmax of the true label", "loss", (0, 1), 4),
+    "constrained": ("centred score of a wrong label", "its loss", (-3, 3), 4),
+    "general": ("true label's score; the others are 1, 0, −1, …", "loss", (-3, 3), 8),
 }
 
 
@@ -57,7 +37,8 @@ def term_curve(loss: Loss) -> tuple[np.ndarray, np.ndarray]:
 
 def term_axes(axes: Axes, family: str) -> None:
     """Label the axes for `term_curve`."""
-    axes.set(**_TERM_AXES[family], ylim=(-0.1, 8 if family == "general" else 4))
+    xlabel, ylabel, xlim, top = _TERM_AXES[family]
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=xlim, ylim=(-0.1, top))
 
 
 @style.styled
@@ -66,13 +47,13 @@ def plot_losses(losses: Sequence[AnyLoss]) -> Figure:
     chosen = [get_loss(loss) for loss in losses]
     families = sorted({loss.family for loss in chosen})
     figure, axes = style.panels(len(families), height=3.4)
-    dashes = cycle(("-", "--", ":", "-."))
+    dashes: dict = defaultdict(lambda: cycle(style.DASHES))
     for loss in chosen:
-        panel = axes[families.index(loss.family)]
-        look: Any = {"color": style.loss_colour(loss.name), "label": style.loss_title(loss.name)}
-        panel.plot(*term_curve(loss), "-" if loss.source else next(dashes), **look)
+        panel, colour = axes[families.index(loss.family)], style.loss_colour(loss.name)
+        title = style.loss_title(loss.name)
+        panel.plot(*term_curve(loss), next(dashes[colour]), color=colour, label=title)
         panel.legend()
-    for panel, family in zip(axes, families):
+    for panel, family in zip(axes, families, strict=True):
         term_axes(panel, family)
         if family == "general":
             panel.autoscale(axis="y")
@@ -85,8 +66,8 @@ def plot_curves(
 ) -> Figure:
     """Named curves over one x axis. A curve that is named after a loss gets its colour."""
     figure, (axes,) = style.panels(height=3.4)
-    others = iter((style.BLUE, style.ORANGE, style.TEAL, style.MAGENTA) * len(curves))
-    for (name, y), dashes in zip(curves.items(), ("-", "--", "-.", ":") * len(curves)):
+    others = cycle((style.BLUE, style.ORANGE, style.TEAL, style.MAGENTA, style.BLACK))
+    for (name, y), dashes in zip(curves.items(), cycle(style.DASHES), strict=False):
         colour = style.loss_colour(name) if style.loss_colour(name) != style.BLACK else next(others)
         axes.plot(x, y, dashes, color=colour, label=style.loss_title(name))
     scale = "log" if log else "linear"
@@ -97,97 +78,95 @@ def plot_curves(
 
 def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], lowest: float) -> None:
     """Both bounds in the (ε, t) plane. Everything above a true bound is impossible."""
-    t = np.geomspace(lowest, 1, 100)
-    title = style.loss_title(loss.name)
-    if record(loss) and least(t).any():
+    t, title, known = np.geomspace(lowest, 1, 100), style.loss_title(loss.name), record(loss)
+    if known and least(t).any():
         axes.plot(least(t), t, **PROVED)
     else:
         title += ": no proved bound"
-    if (known := record(loss)) and known.printed:
+    if known and known.printed:
         axes.plot(least(t, printed=True), t, **PRINTED)
     axes.set(xscale="log", yscale="log", xlabel=EPS_LABEL, ylim=(lowest, 1.3), title=title)
 
 
 @style.styled
-def plot_calibration(curves: Sequence[CalibrationCurve]) -> Figure:
+def plot_calibration(curves: Sequence[theory.CalibrationCurve]) -> Figure:
     """Each calibration curve beside its bounds. A regret of 0 is drawn at the left edge."""
     figure, axes = style.panels(len(curves), height=3.1 if len(curves) > 2 else 3.8)
-    for panel, curve in zip(axes, curves):
-        least = partial(psi, loss=curve.loss, k=curve.k, n=curve.n)
+    for panel, curve in zip(axes, curves, strict=True):
+        least = partial(theory.psi, loss=curve.loss, k=curve.k, n=curve.n)
         _draw_bounds(panel, curve.loss, least, curve.t.min() / 1.5)
         # Without a proved bound, a regret that is tiny beside the others is rounding error.
         zero = 0 if record(curve.loss) and least(1.0) else 1e-14 * min(1, curve.eps.max())
         top = 5 if curve.loss.source else 5 * (curve.eps.max() or 1)
         edge = min(2e-8 * top, curve.eps[curve.eps > zero].min(initial=1) / 3)
-        colour = style.loss_colour(curve.loss.name)
+        colour, free = style.loss_colour(curve.loss.name), curve.t[curve.eps < edge]
         panel.plot(curve.eps.clip(min=edge), curve.t, "o", color=colour, clip_on=False)
         panel.set(xlim=(edge, top), ylabel=f"top-{curve.k} regret t")
-        if (curve.eps < edge).any():
-            panel.annotate(
-                "ε = 0", (edge, curve.t[curve.eps < edge].max()), (8, 0), textcoords="offset points"
-            )
+        if len(free):
+            panel.annotate("ε = 0", (edge, free.max()), (8, 0), textcoords="offset points")
     axes[0].plot([], [], "o", color=style.GREY, label="worst case found")
-    style.legend_below(figure)
-    return figure
+    return style.legend_below(figure)
 
 
 @style.styled
-def plot_paths(paths: Sequence[RegretPath], k: int | None = None) -> Figure:
+def plot_paths(paths: Sequence[theory.RegretPath], k: int | None = None) -> Figure:
     """Each training path against its top-k bounds, or against γ for selectors if `k` is None."""
-    many = len(paths) > 4
-    figure, axes = style.panels(
-        len(paths), 4 if many else 2, 3 if len(paths) > 2 else 3.8, sharex=True, sharey=True
-    )
+    columns, height = 4 if len(paths) > 4 else 2, 3 if len(paths) > 2 else 3.8
+    figure, axes = style.panels(len(paths), columns, height, sharex=True, sharey=True)
     lowest = max(1e-7, min(path.t.min() for path in paths) / 3)
-    for panel, path in zip(axes, paths):
-        n = path.scores.shape[1]
-        least = partial(selector_psi, m=n) if k is None else partial(psi, k=k, n=n)
+    for panel, path in zip(axes, paths, strict=True):
+        n, colour = path.scores.shape[1], style.loss_colour(path.loss.name)
+        least = partial(theory.selector_psi, m=n) if k is None else partial(theory.psi, k=k, n=n)
         _draw_bounds(panel, path.loss, partial(least, loss=path.loss), min(lowest, 1e-3))
-        eps, t, colour = (
-            path.eps.clip(min=1e-7),
-            path.t.clip(min=lowest),
-            style.loss_colour(path.loss.name),
-        )
+        eps, t = path.eps.clip(min=1e-7), path.t.clip(min=lowest)
         panel.plot(eps, t, ".-", color=colour, linewidth=1)
         panel.plot(eps[-1], t[-1], "*", color=colour, markersize=17, markeredgecolor="white")
         panel.set(ylabel="selector regret t" if k is None else f"top-{k} regret t")
         panel.label_outer()
     axes[0].set_xlim(max(5e-8, min(path.eps.min() for path in paths) / 5), 10)
     axes[0].plot([], [], "*", color=style.GREY, markersize=13, label="end of training")
-    style.legend_below(figure)
-    return figure
+    return style.legend_below(figure)
 
 
 @style.styled
-def plot_loss_comparison(table: pd.DataFrame) -> Figure:
-    """The table of `compare_losses`."""
-    figure, (axes,) = style.panels(height=4)
-    for (name, rows), marker in zip(table.groupby("loss", sort=False), style.MARKERS * 2):
-        colour = style.loss_colour(name)
-        axes.plot(rows.k, rows.accuracy, marker=marker, color=colour, label=style.loss_title(name))
-        axes.fill_between(rows.k, rows.low, rows.high, color=colour, alpha=0.2, linewidth=0)
-    axes.set(xlabel="k", ylabel="top-k test accuracy", xticks=table.k.unique())
-    style.legend_below(figure)
-    return figure
-
-
-_VERDICTS = {
-    "calibrated": (style.BLUE, "o"),
-    "not calibrated": (style.RED, "X"),
-    "inconclusive": (style.GREY, "s"),
-}
+def plot_dead_zone(curves: Sequence[theory.CalibrationCurve]) -> Figure:
+    """Calibration curves with a `score_bound`, between their bound and the complete class's."""
+    figure, axes = style.panels(len(curves), height=3.6)
+    t = np.linspace(0, 1, 401)
+    for panel, curve in zip(axes, curves, strict=True):
+        if curve.score_bound is None:
+            raise ValueError("a curve has no score_bound: draw it with plot_calibration")
+        case, right = (curve.loss, curve.k, curve.n), 1.1 * max(curve.eps.max(), 0.01)
+        if (complete := theory.psi(t, *case)).any():
+            eps = np.linspace(0, right, 100)
+            allowed = theory.regret_bound(eps, *case, score_bound=curve.score_bound)
+            panel.plot(eps, allowed, **PROVED)[0].set_label("proved for the bounded class")
+            panel.plot(complete, t, "--", color=style.BLACK, label="the complete class's bound")
+        colour, dead = style.loss_colour(curve.loss.name), curve.t[curve.eps < 1e-14]
+        panel.plot(curve.eps, curve.t, "o", color=colour, markersize=5, clip_on=False)
+        if len(dead):
+            panel.axhspan(0, dead.max(), color=style.ORANGE, alpha=0.2, lw=0, label="dead zone")
+        title = f"{style.loss_title(curve.loss.name)}, B = {curve.score_bound:g}"
+        panel.set(xlim=(0, right), ylim=(0, 1.03), title=title)
+        panel.locator_params(axis="x", nbins=5)
+        panel.set(xlabel=f"{EPS_LABEL} within the class", ylabel=f"top-{curve.k} regret t")
+    axes[0].plot([], [], "o", color=style.GREY, label="worst case found")
+    return style.legend_below(figure, columns=2)
 
 
 @style.styled
-def plot_verdicts(table: pd.DataFrame, verdicts: Mapping[str, str], k: int = 2) -> Figure:
-    """The top-k accuracies of `compare_losses`, best first, marked by each loss's verdict."""
-    rows = table[table.k == k].sort_values("accuracy", ignore_index=True)
-    figure, (axes,) = style.panels(height=1 + 0.24 * len(rows))
-    for verdict, some in rows.groupby(rows.loss.map(verdicts)):
-        colour, marker = _VERDICTS[verdict]
-        axes.hlines(some.index, some.low, some.high, color=colour)
-        axes.plot(some.accuracy, some.index, marker, color=colour, label=verdict)
-    axes.set_yticks(rows.index, map(style.loss_title, rows.loss))
-    axes.set_xlabel(f"top-{k} test accuracy")
-    style.legend_below(figure)
-    return figure
+def plot_jensen(p: Array, scores: Array, loss: str | Loss, k: int = 2) -> Figure:
+    """The regrets at equally likely inputs lie above the convex ψ, and so their mean does too."""
+    t = np.atleast_1d(theory.topk_regret(p, scores, k))
+    eps = np.atleast_1d(theory.surrogate_regret(p, scores, loss))
+    grid = np.linspace(0, min(1, 1.1 * t.max() + 0.01), 100)
+    curve = theory.psi(grid, loss, k, np.shape(p)[-1])
+    figure, (axes,) = style.panels(height=3.8)
+    axes.fill_between(grid, curve, color=style.GREY, alpha=0.15, label="impossible")
+    axes.plot(grid, curve, **PROVED)
+    for x, y in zip(t, eps, strict=True):
+        axes.plot([x, t.mean()], [y, eps.mean()], ":", color=style.BLUE, linewidth=1)
+    axes.plot(t, eps, "o", color=style.BLUE, clip_on=False, label="one input")
+    axes.plot(t.mean(), eps.mean(), "*", color=style.ORANGE, markersize=18, label="their mean")
+    axes.set(xlabel=f"top-{k} regret t", ylabel=EPS_LABEL, xlim=(0, grid[-1]), ylim=(0, None))
+    return style.legend_below(figure, 4)
