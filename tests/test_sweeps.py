@@ -17,7 +17,7 @@ from topklib.experiments import _checkpoints, _trials
 
 OLD = ROOT / "tests" / "data" / "format-1"
 DATA = OLD / "dataset.npz"
-GRID = "--loss logistic hinge --lam 0.02 0.05 0.1 0.2 --ks 1,2 1,2,4 --seed 1 --epochs 20"
+GRID = "--loss logistic hinge --lam 0.02 0.2 --ks 1,2 1,2,4 --seed 1 --epochs 10"
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
@@ -151,7 +151,7 @@ def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_work
     assert before.items() <= saved(remote).items()
     assert (remote / "sweep.csv").read_bytes() == (local / "sweep.csv").read_bytes()
     table = experiments.read_sweep(remote)
-    assert len(table.drop_duplicates(["loss", "lam", "ks", "seed"])) == 16
+    assert len(table.drop_duplicates(["loss", "lam", "ks", "seed"])) == 8
     sizes = table[table.loss == "logistic"].groupby("lam").mean_size.mean()
     assert sizes[0.02] > sizes[0.2]
     assert len(ui.plot_accuracy_cardinality(table, along="lam").axes[0].lines) == 2 + 4

@@ -8,7 +8,6 @@ from typing import Any
 
 import joblib
 import nbformat
-import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
@@ -88,14 +87,9 @@ def parameter_cell(notebook: NotebookNode) -> str:
 
 
 def defaults(notebook: NotebookNode) -> dict[str, str]:
-    """The notebook's parameters, each with the text of its default."""
-    # papermill skips a line that has a second "=", or an annotation such as `int | None`.
-    source = re.sub(r"(?m)^(\w+) *:[^=\n]*=", r"\1 =", parameter_cell(notebook))
-    source = re.sub(r"=(.*)", lambda match: "=" + match[1].replace("=", " "), source)
-    cell = nbformat.v4.new_code_cell(source, metadata={"tags": ["parameters"]})
-    kernel = {"name": "python3", "display_name": "Python", "language": "python"}
-    plain = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
-    return {name: found["default"] for name, found in papermill.inspect_notebook(plain).items()}
+    """The notebook's parameters, each with the first word of its default."""
+    name, annotation, default = r"(\w+)", r"(?::[^=\n]*)?", r"([^#\s]*)"
+    return dict(re.findall(rf"(?m)^{name} *{annotation}= *{default}", parameter_cell(notebook)))
 
 
 def solutions(notebook: NotebookNode) -> list[str]:
