@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from proofs.samples import goals
-from topklib.claims._checked import CHECKED
+from topklib.claims.checked import CHECKED
 
 SOURCES = Path(__file__).parent
 INSTALL = "apt-get install --no-install-recommends coq libcoq-coquelicot libcoq-interval"

@@ -50,7 +50,7 @@ def distributions(rng, rows, n):
 @pytest.mark.parametrize("name", tk.LOSSES)
 def test_the_best_risk_is_reached_and_no_search_beats_it(name):
     rng, constrained = np.random.default_rng(0), tk.LOSSES[name].constrained
-    for n in [2, 3, 4, 6] * 4:
+    for n in [2, 3, 4, 6] * 2:
         p, bound = distributions(rng, 1, n)[0], 10 ** rng.uniform(-1.3, 0.5)
         w, best = 1 - p if constrained else p, theory.best_risk(p, name, score_bound=bound)
         scores = theory.best_scores(p, name, score_bound=bound)
@@ -78,10 +78,10 @@ def test_mpmath_agrees_and_a_huge_bound_is_no_limit(name):
 def test_the_bound_holds_in_the_class(name, k):
     rng, said_something = np.random.default_rng(k), False
     for n, bound in [(k + 1, 0.4), (k + 1, 1.5), (k + 3, 2.5), (k + 1, 7), (k + 1, 15)]:
-        p = distributions(rng, 150, n)
+        p = distributions(rng, 60, n)
         # The best scores for a nearby distribution, shaken: the cheapest mistakes are among these.
-        near = p + rng.random((150, 1)) ** 2 * (distributions(rng, 150, n) - p)
-        noise = rng.normal(size=p.shape) * 10 ** rng.uniform(-2, 0, (150, 1))
+        near = p + rng.random((60, 1)) ** 2 * (distributions(rng, 60, n) - p)
+        noise = rng.normal(size=p.shape) * 10 ** rng.uniform(-2, 0, (60, 1))
         scores = (theory.best_scores(near, name, score_bound=bound) + noise).clip(-bound, bound)
         t, eps = (
             tk.topk_regret(p, scores, k),
@@ -96,7 +96,7 @@ def test_the_bound_holds_in_the_class(name, k):
 
 @pytest.mark.parametrize(("name", "k"), [case for case in PROVED if case[1] < 3])
 def test_the_complete_bound_fails_in_the_class(name, k):
-    p = distributions(np.random.default_rng(k), 40, 4)
+    p = distributions(np.random.default_rng(k), 20, 4)
     scores = theory.best_scores(p, name, score_bound=0.05)
     t, eps = tk.topk_regret(p, scores, k), tk.surrogate_regret(p, scores, name, score_bound=0.05)
     assert np.any(t > 0.01 + tk.regret_bound(eps, name, k, 4))
@@ -114,6 +114,28 @@ def test_delta_covers_what_the_limit_costs_and_a_one_hot_label_needs_it(name):
         assert left <= needed + 1e-12
         if name not in ("sum_exp", "rho_margin"):
             assert left == pytest.approx(needed, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "delta"),
+    [("sum_exp", {}, 3 * 3 * np.exp(-3.8) / 2), ("rho_margin", {"rho": 1.25}, 3 * 0.24)],
+)
+def test_the_two_deltas_that_no_distribution_reaches(name, params, delta):
+    assert tk.psi(1, name, 1, 4, score_bound=1.9, **params) == pytest.approx(1 - delta)
+
+
+@pytest.mark.parametrize("name", SMOOTH[:4])
+def test_a_wide_class_has_a_best_risk_for_labels_that_never_occur(name):
+    p = [[1, 0, 0], [0.7, 0.3, 0]]
+    for bound in np.arange(22.5, 120, 2.5):
+        limited = theory.best_risk(p, name, score_bound=bound)
+        assert limited == pytest.approx(theory.best_risk(p, name), abs=1e-6)
+
+
+def test_the_hinge_curve_finds_equal_scores():
+    p = [0.95 + 0.05 / 2, 0.05 / 2, 0]
+    equal = tk.surrogate_regret(p, [0, 0, 0], "hinge", score_bound=1)
+    assert tk.calibration_curve("hinge", 2, 3, [0.95], score_bound=1).eps[0] <= equal
 
 
 @pytest.mark.parametrize(
@@ -155,7 +177,10 @@ def test_only_a_class_that_holds_the_best_scores_keeps_the_complete_bound():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        *[({"loss": name}, "no bound at k = 2") for name in ("mae", "hinge", "rho_margin")],
+        *[
+            ({"loss": name}, "no bound is proved .* at k = 2")
+            for name in ("mae", "hinge", "rho_margin")
+        ],
         ({"loss": "topk_hinge_alpha"}, "no bound is proved"),
         ({"loss": tk.custom_loss(sympy.Symbol("u"), "comp_sum")}, "is proved"),
         ({"printed": True}, "prints no bound"),

@@ -1,7 +1,6 @@
 """The bounds at their edges: values worked by hand, known worst cases, and extreme arguments."""
 
 import math
-import warnings
 
 import mpmath
 import numpy as np
@@ -30,6 +29,31 @@ LN = math.log
 def test_the_printed_bounds_are_the_papers(name, params, t, k, n, eps):
     assert tk.psi(t, name, k, n, True, **params) == pytest.approx(eps, rel=1e-12)
     assert tk.regret_bound(eps, name, k, n, True, **params) == pytest.approx(t, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "name, params, t, k, n, eps",
+    [
+        ("logistic", {}, 0.6, 3, 7, 0.8 * LN(1.6) + 0.2 * LN(0.4)),
+        ("logistic", {}, 0.25, 3, 4, 0.25 * LN(5 / 3) - LN(16 / 15)),  # β = 1/2, at ℓ = ln(5/3)
+        ("sum_exp", {}, 0.6, 3, 7, 0.6),
+        ("mae", {}, 0.42, 1, 7, 0.06),
+        ("gce", {"alpha": 0.5}, 0.75, 1, 2, (1.25 - 1) / (0.5 * 2**0.5)),  # the paper's is larger
+        ("gce", {"alpha": 0.5}, 0.6, 1, 100, 0.36 / 2),
+        ("gce", {"alpha": 0.75}, 0.6, 1, 10**4, 0.36 * (7 / 8) / 3),
+        ("gce", {"alpha": 1 / 3}, 0.6, 4, 9, 1.5 * 0.36 / (8**0.5 * 2)),
+        ("gce", {"alpha": 0.75}, 0.6, 5, 7, (7 / 8) * 0.6**4 / (3 * 8)),
+        ("constrained_exp", {}, 0.6, 1, 7, 0.09),
+        ("constrained_exp", {}, 0.125, 3, 5, 1 / (64 * 2 * 8)),
+        ("squared_hinge", {}, 0.6, 1, 7, 0.18),
+        ("squared_hinge", {}, 0.5, 5, 8, 64 / (16 * 6 * 36)),
+        ("hinge", {}, 0.6, 1, 7, 0.6),
+        ("rho_margin", {"rho": 2}, 0.6, 1, 7, 0.6),
+    ],
+)
+def test_the_proved_bounds_are_those_of_the_proofs(name, params, t, k, n, eps):
+    assert tk.psi(t, name, k, n, **params) == pytest.approx(eps, rel=1e-12)
+    assert tk.regret_bound(eps, name, k, n, **params) == pytest.approx(t, rel=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -72,14 +96,22 @@ SMOOTH += [tk.get_loss("gce", alpha=alpha) for alpha in (0.1, 0.45, 0.7, 0.9)]
 
 
 @pytest.mark.parametrize("loss", SMOOTH, ids=lambda x: x if isinstance(x, str) else str(x.params))
-@pytest.mark.parametrize("k, n", [(1, 30), (2, 30), (20, 40), (50, 100), (70, 100), (99, 100)])
+@pytest.mark.parametrize(
+    "k, n",
+    [
+        (1, 30),
+        (2, 30),
+        (14, 20),
+        *(pytest.param(k, 100, marks=pytest.mark.slow) for k in (50, 70, 99)),
+    ],
+)
 def test_the_proved_bounds_hold_at_their_worst_cases(loss, k, n):
     for least in np.array([0.004, 0.3, 0.97]) * min(1, 2 * (n - k) / n):
-        p, averaged = map(np.array, zip(*worst_cases(k, n, least)))
+        p, averaged = map(np.array, zip(*worst_cases(k, n, least), strict=True))
         scores = theory.best_scores(averaged, loss)
         t, eps = tk.topk_regret(p, scores, k), tk.surrogate_regret(p, scores, loss)
         assert t.min() == pytest.approx(least)
-        for given in [n, None] if k >= 10 else [n]:
+        for given in [n, None] if k > 1 else [n]:
             assert np.all(t <= tk.regret_bound(eps, loss, k, given) * (1 + 1e-12))
 
 
@@ -105,29 +137,43 @@ def test_the_selectors_bounds_hold_at_their_worst_cases(loss, m):
                 assert t <= tk.selector_regret_bound(eps, loss, m) * (1 + 1e-12)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", tk.LOSSES)
-@pytest.mark.parametrize("k", [1, 2, 5, 6, 9, 10, 37])
-def test_without_n_a_bound_is_true_for_every_n_or_warns(name, k):
+@pytest.mark.parametrize("printed", [False, True])
+def test_without_n_a_bound_is_true_for_every_n_or_is_refused(name, printed):
     t = np.array([1e-9, 0.01, 0.5, 1])
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        value = tk.psi(t, name, k)
-    least = np.min([tk.psi(t, name, k, n) for n in (*range(k + 1, 2 * k + 12), 10**6)], 0)
-    assert caught or np.all(value <= least * (1 + 1e-12))
-    assert not (caught and (name in ("sum_exp", "hinge") or (name, k) == ("logistic", 5)))
-    if k < 10:
-        assert value.tolist() == tk.psi(t, name, k, 10).tolist()
+    for k in (1, 2, 6, 12):
+        if name in ("mae", "gce") and (printed or k == 1):
+            for function in (tk.psi, tk.regret_bound):
+                with pytest.raises(ValueError, match="depends on n: pass n="):
+                    function(t, name, k, printed=printed)
+            continue
+        value = tk.psi(t, name, k, printed=printed)
+        least = np.min([tk.psi(t, name, k, n, printed) for n in (*range(k + 1, 3 * k), 10**6)], 0)
+        assert np.all(value <= least * (1 + 1e-12)) and np.all(value >= least / k - 1e-15)
+        inverse = tk.regret_bound(value, name, k, printed=printed)
+        assert inverse == pytest.approx(t if value.any() else np.ones(4))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", tk.LOSSES)
+@pytest.mark.parametrize("function", [theory.selector_psi, tk.selector_regret_bound])
+def test_without_m_a_selectors_bound_is_true_for_every_m_or_is_refused(name, function):
+    assert function(0.01, name, printed=True, n=9) == function(0.01, name, 3, True, n=9)
+    if name in ("mae", "gce"):
+        with pytest.raises(ValueError, match="depends on m: pass m="):
+            function(0.01, name, n=9)
     else:
-        assert not caught and tk.regret_bound(0.5, name, k) > 0.1
-        assert value.any() == least.any()
+        assert function(0.01, name) == function(0.01, name, 2) == function(0.01, name, 1000)
 
 
-def test_without_m_a_selectors_bound_warns_if_it_depends_on_m():
-    with pytest.warns(UserWarning, match="m = 4 was assumed") as caught:
-        assert tk.selector_regret_bound(0.01, "mae") == pytest.approx(0.04)
-    assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
-        assert tk.selector_regret_bound(0.01, "logistic") == pytest.approx(0.2)
+@pytest.mark.parametrize("name, slope", [("mae", 5), ("hinge", 1), ("rho_margin", 1)])
+def test_a_loss_that_is_not_calibrated_has_a_bound_with_a_dead_zone(name, slope):
+    for k in (2, 3):
+        edge = 1 - 1 / k
+        curve = tk.calibration_curve(name, k, 5, [0.99 * edge, edge + 0.02, 0.8, 1])
+        assert curve.eps[0] < 1e-12 and tk.psi(1, name, k, 5) == 0
+        assert np.all(curve.t <= edge + slope * curve.eps + 1e-12)
 
 
 @pytest.mark.parametrize("name", [*tk.LOSSES, tk.get_loss("gce", alpha=0.999)], ids=str)

@@ -1,5 +1,7 @@
 """Verdicts on losses and on conjectures whose answers are known."""
 
+from functools import partial
+
 import mpmath
 import numpy as np
 import pytest
@@ -13,6 +15,10 @@ from topklib import theory
 U = sympy.Symbol("u")
 T, K, N, ALPHA = sympy.symbols("t k n alpha")
 PSI = ((1 + T) * sympy.log(1 + T) + (1 - T) * sympy.log(1 - T)) / 2
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def entropy(s, y, k):
@@ -47,11 +53,11 @@ def test_the_rates_that_are_proved(name, k, n, rate):
     "loss, rate",
     [
         (lambda s, y, k: 1e-12 * entropy(s / 100, y, k), 2),
-        (lambda s, y, k: 1000 + entropy(s, y, k), 2),
-        (lambda s, y, k: entropy(s.float(), y, k).double(), 2),
+        slow(lambda s, y, k: 1000 + entropy(s, y, k), 2),
+        slow(lambda s, y, k: entropy(s.float(), y, k).double(), 2),
         (lambda s, y, k: (s - F.one_hot(y, 3)).square().sum(1), 2),  # changes under a shift
-        (tk.custom_loss(sympy.sqrt(U), "comp_sum"), 2),
-        (gce(0.95), 20),
+        slow(tk.custom_loss(sympy.sqrt(U), "comp_sum"), 2),
+        slow(gce(0.95), 20),
         ("topk_hinge_next", 1),
     ],
 )
@@ -70,12 +76,12 @@ SHIFT = torch.tensor([0, 0.01, 0])
     [
         ("hinge", lambda p: 3 * (1 - p.max()), "mpmath"),
         (gce(1), lambda p: 1 - p.max(), "float64"),
-        (
+        slow(
             lambda s, y, k: entropy(s + SHIFT, y, k),
             lambda p: theory.best_risk(p, "logistic"),
             "float64",
         ),
-        (
+        slow(
             tk.custom_loss(sympy.Min(sympy.log(1 + U), 10), "comp_sum"),
             lambda p: 10 * (1 - p.max()),
             "mpmath",
@@ -96,7 +102,7 @@ def test_a_witness_is_real(loss, best_risk, how):
     "loss, reason",
     [
         (gce(0.99), "rounding error"),
-        (gce(0.9999), "rounding error"),
+        slow(gce(0.9999), "rounding error"),
         (tk.get_loss("gce", alpha=1 - 1e-6), "20,000 digits"),
         (lambda s, y, k: -s.gather(1, y[:, None])[:, 0], "goes on falling"),
     ],
@@ -106,11 +112,29 @@ def test_what_cannot_be_told_is_inconclusive(loss, reason):
     assert found.verdict == "inconclusive" and reason in str(found)
 
 
+@pytest.mark.slow
 def test_a_phi_with_many_labels():
     root = tk.custom_loss(sympy.sqrt(1 + U) - 1, "comp_sum")
     assert tk.analyse_loss(root, 2, 13).rate == pytest.approx(2, rel=0.05)
-    with pytest.raises(ValueError, match="limited to n = 12"):
-        tk.analyse_loss(entropy, 2, 13)
+
+
+@pytest.mark.parametrize("search", [tk.analyse_loss, partial(tk.check_bound, T)])
+def test_what_cannot_be_searched_is_refused(search):
+    for loss, k, n, cause in [
+        (entropy, 2, 13, "limited to n = 12,"),
+        (tk.custom_loss(U, "comp_sum"), 2, 201, "limited to n = 200,"),
+        ("logistic", 2, 2001, "limited to n = 2000,"),
+        ("logistic", 4, 4, "always 0"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            search(loss, k, n)
+
+
+def test_the_free_search_finds_the_logistic_curve():
+    t = np.array([0.1, 0.5])
+    assert tk.calibration_curve(entropy, 2, 3, t).eps == pytest.approx(
+        tk.psi(t, "logistic", 2, 3), rel=0.01
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,7 +145,7 @@ def test_a_phi_with_many_labels():
         (K * (1 - sympy.sqrt(1 - T**2)), "sum_exp", 2, 5),
         (T / N, "mae", 1, 3),
         (T, "rho_margin", 1, 4),
-        (PSI, entropy, 2, 4),
+        slow(PSI, entropy, 2, 4),
     ],
 )
 def test_a_tight_bound_stands_and_two_per_cent_more_falls(formula, loss, k, n):
@@ -148,7 +172,7 @@ def test_a_tight_bound_stands_and_two_per_cent_more_falls(formula, loss, k, n):
         (T**2 / 2 + 0.2 * T**5000, "logistic", 0.999, 1),
         (PSI * (0.95 + 0.06 * sympy.exp(-(((T - 0.51) / 0.02) ** 2))), "logistic", 0.49, 0.53),
         (1e-30 * T**9, "hinge", 0, 1),
-        (T**2 / 1000, tk.custom_loss(sympy.Max(0, 1 - U) ** 2, "constrained"), 0, 0.02),
+        slow(T**2 / 1000, tk.custom_loss(sympy.Max(0, 1 - U) ** 2, "constrained"), 0, 0.02),
     ],
 )
 def test_a_failure_is_found_where_it_hides(formula, loss, low, high):

@@ -85,7 +85,10 @@ def test_the_bound_on_scores_by_hand():
     assert not theory.model_bound(scores, problem, "mae").informative
 
 
-@pytest.mark.parametrize("name", ["logistic", "gce", "squared_hinge"])
+@pytest.mark.parametrize(
+    "name",
+    ["logistic", *(pytest.param(x, marks=pytest.mark.slow) for x in ("gce", "squared_hinge"))],
+)
 def test_the_bound_holds_for_linear_models(name):
     for limit in (0.1, 1, 4):
         best = theory.linear_gaps(SMALL, limit, name)
@@ -120,6 +123,14 @@ def test_a_path_trains_the_given_model():
     assert end.informative and not start.informative
 
 
+def test_a_selectors_path_ends_at_the_regrets_of_its_scores():
+    costs = theory.expected_costs(SMALL.p, SMALL.p, [1, 2, 3], lam=0.3)
+    path = theory.selector_regret_path(SMALL.x, costs, "squared_hinge", epochs=40)
+    eps = theory.cost_sensitive_regret(costs, path.scores, "squared_hinge")
+    assert path.eps[-1] == pytest.approx(eps.mean()) and path.eps[-1] < path.eps[0] / 2
+    assert path.t[-1] == pytest.approx(theory.selector_regret(costs, path.scores).mean())
+
+
 def test_bad_input_names_its_cause():
     model = theory.linear_gaps(SMALL, 1).model
     for call, cause in [
@@ -128,7 +139,9 @@ def test_bad_input_names_its_cause():
         (lambda: theory.model_bound(model, SMALL, score_bound=9, weight_bound=1), "not both"),
         (lambda: theory.model_bound(SMALL.p, SMALL, weight_bound=1), "nn.Linear"),
         (lambda: theory.model_bound(SMALL.p[:1], SMALL), "have shape"),
-        (lambda: theory.regret_path(PLANE, "logistic", model=model), "have shape"),
+        (lambda: theory.regret_path(PLANE, "logistic", model=model), "gives 4 scores"),
+        (lambda: theory.selector_regret_path(SMALL.x, SMALL.p[:, 0], "mae"), "inputs, choices"),
+        (lambda: theory.selector_regret_path(PLANE.x, SMALL.p, "mae"), "number of rows"),
         (lambda: theory.linear_gaps(SMALL, 0), "weight_bound must"),
         (lambda: theory.linear_gaps(SMALL, 1, "topk_hinge_alpha"), "paper's eight"),
         (lambda: theory.linear_gaps(theory.KnownProblem(SMALL.x * np.nan, SMALL.p), 1), "NaN"),

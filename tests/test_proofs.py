@@ -8,7 +8,7 @@ import pytest
 import topklib as tk
 from proofs import check, samples
 from tests.conftest import ROOT
-from topklib.claims._checked import CHECKED
+from topklib.claims.checked import CHECKED
 
 STATEMENTS = (ROOT / "proofs" / "Statements.v").read_text(encoding="utf-8")
 MANUAL = (ROOT / "docs" / "machine-checked.md").read_text(encoding="utf-8")

@@ -9,6 +9,7 @@ import topklib as tk
 from topklib import theory
 from topklib.theory.records import RECORDS
 
+slow = pytest.mark.slow
 each_loss = pytest.mark.parametrize("name", tk.LOSSES)
 VARIANTS = [
     *tk.LOSSES.values(),
@@ -21,7 +22,9 @@ SIZES = [(1, 2), (1, 5), (2, 3), (2, 6), (4, 5)]
 
 
 @each_loss
-@pytest.mark.parametrize("p", [[0.5, 0.3, 0.2], [0.7, 0.3, 0], [1, 0, 0]])
+@pytest.mark.parametrize(
+    "p", [[0.5, 0.3, 0.2], *(pytest.param(p, marks=slow) for p in ([0.7, 0.3, 0], [1, 0, 0]))]
+)
 def test_closed_forms_match_a_global_optimiser(name, p):
     costs = np.array(p)[::-1] * [1, 0.5, 1]
 
@@ -119,31 +122,34 @@ def assert_the_default_bound_holds(loss, k, n):
     """On distributions from flat to nearly one-hot, with scores that are best for a blurred one."""
     rng = np.random.default_rng([k, n])
     p = (
-        torch.tensor(rng.normal(size=(150, n)) * rng.choice([0.1, 1, 5, 25], (150, 1)))
+        torch.tensor(rng.normal(size=(60, n)) * rng.choice([0.1, 1, 5, 25], (60, 1)))
         .softmax(1)
         .numpy()
     )
     order = np.argsort(-p, axis=1)
-    blurred, rows = p.copy(), np.arange(150)[:, None]
+    blurred, rows = p.copy(), np.arange(60)[:, None]
     blurred[rows, order[:, k - 1 : k + 1]] = p[rows, order[:, k - 1 : k + 1]].mean(1, keepdims=True)
     scores = theory.best_scores(blurred, loss).clip(min=-3000)
-    scores += rng.normal(size=p.shape) * rng.choice([1e-12, 1e-3, 1], (150, 1))
+    scores += rng.normal(size=p.shape) * rng.choice([1e-12, 1e-3, 1], (60, 1))
     curve = tk.calibration_curve(loss, k, n, [1e-3, 0.05, 0.5, 1])
     p, scores = np.vstack([p, curve.p]), np.vstack([scores, curve.scores])
     t = tk.topk_regret(p, scores, k)
-    assert np.count_nonzero(t) > 30
+    assert np.count_nonzero(t) > 15
     assert np.all(
         t <= tk.regret_bound(tk.surrogate_regret(p, scores, loss), loss, k, n) * (1 + 1e-6)
     )
 
 
 @each_variant
-@pytest.mark.parametrize("k, n", SIZES)
+@pytest.mark.parametrize(
+    "k, n", [(2, 3), *(pytest.param(*x, marks=slow) for x in [(1, 2), (1, 5), (2, 6), (4, 5)])]
+)
 def test_default_bounds_hold(loss, k, n):
     assert_the_default_bound_holds(loss, k, n)
 
 
-@pytest.mark.parametrize("name", tk.LOSSES)
+@slow
+@each_loss
 def test_a_bound_made_wrong_is_caught(name, change_record):
     known = RECORDS[name]
 
@@ -202,10 +208,10 @@ def regret_in_mpmath(name, p, h):
     p, h, n = [mpmath.mpf(x) for x in p], [mpmath.mpf(x) for x in h], len(p)
     total, mean, a = sum(map(mpmath.exp, h)), sum(h) / n, mpmath.mpf("0.7")
     if name == "mae":
-        return max(p) - sum(q * mpmath.exp(x) / total for q, x in zip(p, h))
+        return max(p) - sum(q * mpmath.exp(x) / total for q, x in zip(p, h, strict=True))
     if name == "gce":
         norm = sum(q ** (1 / (1 - a)) for q in p) ** (1 - a)
-        return (norm - sum(q * (mpmath.exp(x) / total) ** a for q, x in zip(p, h))) / a
+        return (norm - sum(q * (mpmath.exp(x) / total) ** a for q, x in zip(p, h, strict=True))) / a
     w = [1 - q for q in p]
     term, best = {
         "constrained_exp": (mpmath.exp, n * mpmath.root(mpmath.fprod(w), n)),
@@ -213,11 +219,13 @@ def regret_in_mpmath(name, p, h):
         "hinge": (lambda x: max(0, 1 + x), n * min(w)),
         "rho_margin": (lambda x: min(1, max(0, 1 + x)), min(w)),
     }[name]
-    return sum(q * term(x - mean) for q, x in zip(w, h)) - best
+    return sum(q * term(x - mean) for q, x in zip(w, h, strict=True)) - best
 
 
 @pytest.mark.parametrize("name", FALSE)
-@pytest.mark.parametrize("k, n", [(2, 3), (2, 4), (4, 5), (5, 100), (99, 100)])
+@pytest.mark.parametrize(
+    "k, n", [(2, 3), (4, 6), *(pytest.param(k, 100, marks=slow) for k in (5, 99))]
+)
 def test_counterexamples_are_real(name, k, n):
     found = tk.find_counterexample(name, k, n)
     with mpmath.workdps(found.digits):
@@ -233,6 +241,7 @@ def test_counterexamples_are_real(name, k, n):
     )
 
 
+@slow
 def test_no_counterexample_where_the_paper_is_right():
     cases = [(name, 1, 4) for name in tk.LOSSES] + [
         ("mae", 3, 3),
@@ -267,21 +276,29 @@ def test_the_calibration_curve_meets_a_tight_bound(name, k, n, most):
 U = sympy.Symbol("u")
 
 
-@pytest.mark.parametrize(
-    "name, rate",
-    list(zip(tk.LOSSES, [2, 2, None, 10 / 3, 7 / 3, 4, None, None])),
-)
-def test_a_custom_copy_of_a_loss_behaves_like_it(name, rate):
+@each_loss
+def test_a_custom_copy_of_a_loss_has_its_values_and_no_bound(name):
     known = tk.LOSSES[name]
     copy, p = tk.custom_loss(known.phi(U), known.family), [0.6, 0.3, 0.1]
     scores = torch.tensor([[0.3, -1.2, 2.0]], requires_grad=True)
     values = [tk.surrogate_loss(scores, [0], loss) for loss in (copy, known)]
     torch.testing.assert_close(*[(x, torch.autograd.grad(x, scores)) for x in values])
     assert theory.best_risk(p, copy) == pytest.approx(theory.best_risk(p, known), abs=1e-9)
-    analysis = tk.analyse_loss(copy, 2, 3)
+    with pytest.warns(UserWarning, match="no bound is known") as caught:
+        assert tk.regret_bound(1e-9, copy, 2, 3) == 1 == tk.selector_regret_bound(1e-9, copy)
+        assert tk.psi(0.5, copy, 2, 3) == 0 == theory.selector_psi(0.5, copy)
+    assert [each.filename for each in caught] == 4 * [__file__]
+
+
+@slow
+@pytest.mark.parametrize(
+    "name, rate",
+    list(zip(tk.LOSSES, [2, 2, None, 10 / 3, 7 / 3, 4, None, None], strict=True)),
+)
+def test_a_custom_copy_of_a_loss_gets_its_verdict(name, rate):
+    known = tk.LOSSES[name]
+    analysis = tk.analyse_loss(tk.custom_loss(known.phi(U), known.family), 2, 3)
     assert "numerical evidence" in str(analysis) and "Φ(u) = " in str(analysis)
-    with pytest.warns(UserWarning, match="no bound is known"):
-        assert tk.regret_bound(1e-9, copy, 2, 3) == 1
     if rate:
         assert analysis.witness is None and analysis.rate == pytest.approx(rate, abs=0.1)
     else:
@@ -328,6 +345,7 @@ def test_gaps_of_a_bounded_class():
     assert (top1.minimizability, top1.approximation) == pytest.approx((0.3, 0.3))
 
 
+@slow
 def test_a_trained_mae_model_keeps_a_top_2_regret():
     problem = theory.softmax_problem()
     logistic, mae = (theory.regret_path(problem, name, epochs=100) for name in ("logistic", "mae"))

@@ -1,20 +1,15 @@
 """Every numbered result of the two papers, with a check that computes its verdict."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from topklib import _checks as check
-from topklib.claims import _checked, _multilabel, _topk
+from topklib.claims import _multilabel, _topk
 from topklib.claims._claim import Claim, Finding
 from topklib.claims._topk import theorem_on as theorem_on
 
 __all__ = ["CLAIMS", "Claim", "Finding", "claims_table"]
 
-CLAIMS: tuple[Claim, ...] = tuple(
-    replace(claim, standing=_checked.standing(claim.name))
-    for claim in _topk.CLAIMS + _multilabel.CLAIMS
-)
+CLAIMS: tuple[Claim, ...] = (*_topk.CLAIMS, *_multilabel.CLAIMS)
 """The claims of the papers "top-k" and "multilabel". Those of the second come from its supplement
 alone, so a claim is the formula that its proof displays."""
 
@@ -26,13 +21,7 @@ def claims_table(paper: str = "top-k", names: list[str] | None = None) -> pd.Dat
     lines = {}
     for name in claims if names is None else names:
         claim = claims[check.choice(name, "claim", claims)]
-        finding = claim.check()
-        lines[name] = {
-            "printed": claim.printed,
-            "verdict": finding.verdict,
-            "scope": claim.scope,
-            "corrected": claim.corrected,
-            "standing": claim.standing,
-            "evidence": finding.evidence,
-        }
-    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("result")
+        verdict, evidence = claim.check()
+        lines[name] = claim.printed, verdict, claim.scope, claim.corrected, claim.standing, evidence
+    columns = ["printed", "verdict", "scope", "corrected", "standing", "evidence"]
+    return pd.DataFrame.from_dict(lines, orient="index", columns=columns).rename_axis("result")

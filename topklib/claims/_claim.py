@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from topklib._checks import Array
+from topklib.claims.checked import CHECKED
 from topklib.losses import Loss
-
-__all__ = ["Claim", "Finding"]
 
 
 class Finding(NamedTuple):
@@ -25,21 +24,30 @@ class Claim:
 
     `check()` computes the verdict. "fails" comes from evaluating a witness. "holds" rests on the
     proof, and the search is its guard: if it contradicts something proved, the check raises
-    `AssertionError`. `standing` is "proved" for a proof in prose, or "machine-checked" with the
-    names of the Coq theorems.
+    `AssertionError`. A bound has `statements(printed)` in sympy, and a top-k bound has its `loss`.
     """
 
+    check: Callable[[], Finding] = field(repr=False)
     paper: str
     name: str
     printed: str
     scope: str
-    corrected: str
-    check: Callable[[], Finding] = field(repr=False)
-    standing: str = "proved"
-    _math: Callable[[bool], list] | None = field(default=None, repr=False, compare=False)
-    """For a bound: its statements in sympy, the printed ones or the proved ones."""
-    _loss: Loss | None = field(default=None, repr=False, compare=False)
-    """For a top-k bound: a loss that it is about."""
+    corrected: str = "as printed"
+    statements: Callable[[bool], list] | None = field(default=None, repr=False, compare=False)
+    loss: Loss | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def standing(self) -> str:
+        """Either "proved", in prose, or "machine-checked" with the names of the Coq theorems."""
+        if self.name not in CHECKED:
+            return "proved"
+        theorems, limit = CHECKED[self.name]
+        return f"machine-checked: {', '.join(theorems)}" + (f" ({limit})" if limit else "")
+
+
+def register(claims: list[Claim], *fields: Any) -> Callable[[Callable[[], Finding]], None]:
+    """A decorator that adds a claim with these fields, whose check is the decorated function."""
+    return lambda check: claims.append(Claim(check, *fields))
 
 
 def guard_equal(left: Array, right: Array, what: str) -> None:

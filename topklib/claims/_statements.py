@@ -10,10 +10,12 @@ from topklib.theory.records import record
 _T, _K, _N, _M, _KAPPA, _ALPHA, _R = sympy.symbols("t k n m kappa alpha r", positive=True)
 _LONG = 25
 """A formula of more operations is given for n ≥ 2k alone, where it is simpler."""
+_SIGNS = {"**": "^", "*": " ", "kappa": "κ", "alpha": "α", "sqrt": "√", "-": "−", "log": "ln"}
+_NOT_CALIBRATED = "no bound vanishes with ε: the loss is not top-k calibrated"
 
 
 class Statement(NamedTuple):
-    """ε ≥ `least` in the `case` that is named. A `least` of 0 says that no bound exists."""
+    """ε ≥ `least` in the `case` that is named. `least` is 0 if no bound vanishes with ε."""
 
     case: str
     least: sympy.Expr
@@ -52,20 +54,10 @@ def selector(losses: list[Loss], printed: bool) -> list[Statement]:
 
 
 def text(statements: list[Statement]) -> str:
-    """Statements as plain text."""
     parts = []
     for case, least in statements:
         formula = sympy.sstr(least)
-        for old, new in (
-            ("**", "^"),
-            ("*", " "),
-            ("kappa", "κ"),
-            ("alpha", "α"),
-            ("sqrt", "√"),
-            ("-", "−"),
-            ("log", "ln"),
-        ):
+        for old, new in _SIGNS.items():
             formula = formula.replace(old, new)
-        bound = f"ε ≥ {formula}" if least else "no bound exists: the loss is not top-k calibrated"
-        parts.append(f"{bound} ({case})")
+        parts.append(f"ε ≥ {formula} ({case})" if least else f"{_NOT_CALIBRATED} ({case})")
     return "; ".join(parts)

@@ -2,8 +2,9 @@
 
 from topklib.derivations._corrected import corrected_proof
 from topklib.derivations._lagrange import best_risk_proof
-from topklib.derivations._paper import ProofTrace, paper_proof, selector_proof, trace_proof
+from topklib.derivations._paper import paper_proof, selector_proof
 from topklib.derivations._steps import Derivation
+from topklib.derivations._trace import ProofTrace, trace_proof
 
 __all__ = [
     "Derivation",

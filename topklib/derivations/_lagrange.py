@@ -9,7 +9,7 @@ import sympy
 from topklib import theory
 from topklib.derivations import _symbols as sym
 from topklib.derivations._algebra import solve_power, unclipped, with_r
-from topklib.derivations._steps import Derivation, Step, constants, examples, require, tex
+from topklib.derivations._steps import Derivation, Step, require, tex
 from topklib.losses import LOSSES
 
 w, multiplier = sympy.symbols("w_j lambda", positive=True)
@@ -54,13 +54,10 @@ def best_risk(name: str) -> BestRisk:
     )
     (solved,) = sympy.solve(constraint - (0 if loss.constrained else 1), multiplier)
     outer = sympy.factor_terms(with_r(sympy.powdenest(risk.subs(multiplier, solved))))
+    summed = f"They sum to {int(not loss.constrained)}. Put $N = \\sum_j {tex(inner)}$."
     steps = (
         Step("All weighted slopes have the same size $\\lambda$.", f"{x} =", position),
-        Step(
-            f"They sum to {int(not loss.constrained)}. Put $N = \\sum_j {tex(inner)}$.",
-            r"\lambda =",
-            solved,
-        ),
+        Step(summed, r"\lambda =", solved),
         Step("The best risk.", "R(w) =", outer),
     )
     return BestRisk(inner, outer, steps)
@@ -74,8 +71,8 @@ def best_risk_proof(loss: str, **params: float) -> Derivation:
     """
     chosen = sym.paper_loss(loss, **params)
     inner, outer, steps = best_risk(loss)
-    p = examples(5)[0]
-    sums = sympy.lambdify(w, inner.subs(constants(chosen)))(1 - p if chosen.constrained else p)
-    derived = sympy.lambdify(N, outer.subs(constants(chosen) | {sym.n: 5}))(sums.sum(1))
+    p = np.random.default_rng(0).dirichlet(np.ones(5), 50)
+    sums = sympy.lambdify(w, inner.subs(sym.constants(chosen)))(1 - p if chosen.constrained else p)
+    derived = sympy.lambdify(N, outer.subs(sym.constants(chosen) | {sym.n: 5}))(sums.sum(1))
     require(np.allclose(derived, theory.best_risk(p, chosen)), f"{outer} is the best risk")
     return Derivation(f"Best risk, {chosen.title}", outer, steps)

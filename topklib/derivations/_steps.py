@@ -1,16 +1,14 @@
 """A derivation as a table of steps, and the checks that make it fail when it is wrong."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import sympy
-from scipy.special import softmax
 from sympy.printing.latex import LatexPrinter
 
-from topklib.derivations._symbols import alpha, r, rho, t
+from topklib.derivations._symbols import alpha, constants, r, t
 from topklib.losses import Loss
 
 AT_LEAST = r"\varepsilon \ge"
@@ -63,16 +61,16 @@ class Derivation:
 
     title: str
     result: sympy.Expr
-    _steps: tuple[Step, ...]
+    steps: tuple[Step, ...]
 
     def __repr__(self) -> str:
         return f"{self.title}: {self.result}"
 
     def _repr_markdown_(self) -> str:
         rows = [f"| {self.title} | | Done by |", "|:--|:--|:--|"]
-        page = "docs/proofs.md"  # a copy of the course has it beside the notebooks
-        page = page if Path(page).exists() and any(Path().glob("*.ipynb")) else f"../{page}"
-        for reason, left, right, proof in self._steps:
+        in_a_copy = Path("docs/proofs.md").exists() and any(Path().glob("*.ipynb"))
+        page = "docs/proofs.md" if in_a_copy else "../docs/proofs.md"
+        for reason, left, right, proof in self.steps:
             by = f"[prose]({page}#{proof}), checked numerically" if proof else "sympy"
             rows.append(rf"| {reason} | $\displaystyle {left} {tex(right)}$ | {by} |")
         return "\n".join(rows)
@@ -81,13 +79,6 @@ class Derivation:
 def require(holds: Any, claim: str) -> None:
     if not holds:
         raise AssertionError(f"the derivation fails: it is not true that {claim}")
-
-
-def constants(loss: Loss) -> dict[sympy.Symbol, sympy.Expr]:
-    """Exact values for α, r and ρ."""
-    given = {"alpha": 0, "rho": 1} | loss.params
-    a, margin = (sympy.Rational(str(given[name])) for name in ("alpha", "rho"))
-    return {alpha: a, r: 1 / (1 - a), rho: margin}
 
 
 def require_equal(
@@ -102,18 +93,3 @@ def require_equal(
             and abs(value - library(float(point))) <= 1e-9 * abs(value),
             f"{ours} is the library's bound {formula} for the {loss.title} loss, at t = {point}",
         )
-
-
-def require_descending(chains: Iterable[Sequence[Any]], title: str) -> None:
-    """Check a chain of inequalities on numbers."""
-    values = np.array(list(chains), dtype=float)
-    holds = values[:, 1:] <= values[:, :-1] * (1 + 1e-9) + 1e-12
-    require(holds.all(), f"each line of '{title}' is at most the line before it")
-
-
-def examples(size: int, count: int = 200) -> tuple[np.ndarray, np.ndarray]:
-    """Seeded distributions, from flat to nearly one-hot, and others near them."""
-    rng = np.random.default_rng(size)
-    logits = rng.normal(size=(count, size)) * rng.uniform(0, 3, (count, 1))
-    noise = rng.normal(size=(count, size)) * rng.uniform(0, 2, (count, 1))
-    return softmax(logits, axis=1), softmax(logits + noise, axis=1)

@@ -14,15 +14,9 @@ from topklib.losses import AnyLoss, Loss
 from topklib.multilabel.losses import Reduction, get_reduction
 from topklib.theory import arithmetic as num
 from topklib.theory import optima
-from topklib.theory.bounds import checked_regrets, regret_bound, shaped_like
-from topklib.theory.regret import (
-    as_vectors,
-    excess_risk,
-    in_order,
-    is_misordered,
-    paired_rows,
-    rounding_error,
-)
+from topklib.theory.bounds import regret_bound
+from topklib.theory.inputs import as_vectors, checked_regrets, paired_rows, shaped_like
+from topklib.theory.regret import excess_risk, in_order, is_misordered, rounding_error
 
 __all__ = ["LabelSetDistribution", "reduction_regret_bound"]
 

@@ -1,4 +1,4 @@
-"""For the paper's losses: the least Σ_j w_j Φ_j, and scores that reach or approach it."""
+"""The longer formulas for the least Σ_j w_j Φ_j, and for scores that reach or approach it."""
 
 from typing import Any
 
@@ -21,43 +21,14 @@ def logistic_risk(w: np.ndarray) -> np.ndarray:
     return (w * (num.log(_positive(num.total(w))) - num.log(_positive(w)))).sum(-1)
 
 
-def logistic_scores(w: np.ndarray) -> np.ndarray:
-    return num.log(w)
-
-
-def sum_exp_risk(w: np.ndarray) -> np.ndarray:
-    return num.sqrt(w).sum(-1) ** 2 - w.sum(-1)
-
-
-def sum_exp_scores(w: np.ndarray) -> np.ndarray:
-    return num.log(w) / 2
-
-
-def mae_risk(w: np.ndarray) -> np.ndarray:
-    return w.sum(-1) - w.max(-1)
-
-
-def mae_scores(w: np.ndarray) -> np.ndarray:
-    return num.log(0 * w + (w == w.max(-1, keepdims=True)))
-
-
 def gce_risk(w: np.ndarray, alpha: Any) -> np.ndarray:
-    largest = _positive(w.max(-1, keepdims=True))
-    alpha, total = max(alpha, num.constant(1e-30, w)), _positive(num.total(w))
+    alpha = max(alpha, num.constant(1e-30, w))
+    largest, total = _positive(w.max(-1, keepdims=True)), _positive(num.total(w))
     # The logarithm of ‖w‖_r / Σ w, with α as a factor, so that a tiny α loses nothing.
     tilt = num.expm1(alpha / (1 - alpha) * num.log(_positive(w) / largest).clip(max=0))
-    log_norm = alpha * num.log(largest / total) + (1 - alpha) * num.log1p(
-        num.total(w * tilt) / total
-    )
+    mean_tilt = num.total(w * tilt) / total
+    log_norm = alpha * num.log(largest / total) + (1 - alpha) * num.log1p(mean_tilt)
     return (-num.total(w) * num.expm1(log_norm) / alpha)[..., 0]
-
-
-def gce_scores(w: np.ndarray, alpha: Any) -> np.ndarray:
-    return num.log(w) / (1 - alpha)
-
-
-def exp_risk(w: np.ndarray) -> np.ndarray:
-    return w.shape[-1] * num.exp(num.log(w).sum(-1) / w.shape[-1])
 
 
 def exp_scores(w: np.ndarray) -> np.ndarray:
@@ -73,18 +44,10 @@ def squared_hinge_scores(w: np.ndarray) -> np.ndarray:
     return _spread(1 / _positive(w))
 
 
-def hinge_risk(w: np.ndarray) -> np.ndarray:
-    return w.shape[-1] * w.min(-1)
-
-
 def hinge_scores(w: np.ndarray) -> np.ndarray:
     return _spread(0 * w + (w == w.min(-1, keepdims=True)))
 
 
-def rho_margin_risk(w: np.ndarray, rho: Any) -> np.ndarray:
-    return w.min(-1)
-
-
 def rho_margin_scores(w: np.ndarray, rho: Any) -> np.ndarray:
-    last = w.shape[-1] - 1 - w[..., ::-1].argmin(-1, keepdims=True)
-    return rho * _spread(0 * w + (np.arange(w.shape[-1]) == last))
+    last_lightest = w.shape[-1] - 1 - w[..., ::-1].argmin(-1, keepdims=True)
+    return rho * _spread(0 * w + (np.arange(w.shape[-1]) == last_lightest))

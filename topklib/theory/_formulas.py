@@ -1,7 +1,7 @@
-"""The functions ψ: the least surrogate regret that goes with a target regret t, printed and proved.
+"""The longer functions ψ of the bounds ε ≥ ψ(t), which docs/proofs.md proves.
 
 A formula takes a sympy expression, a float64 array or an array of mpmath numbers. Three of them
-cancel near t = 0, and have a second, equal form for numbers. The proofs are in docs/proofs.md.
+cancel near t = 0, and have a second, equal form for numbers.
 """
 
 from collections.abc import Callable
@@ -11,15 +11,6 @@ import numpy as np
 import sympy
 
 from topklib.theory import arithmetic as num
-
-
-def exact(value: Any, like: Any) -> Any:
-    """A constant in the arithmetic of `like`."""
-    if isinstance(value, sympy.Basic):
-        return value
-    if isinstance(like, sympy.Basic):
-        return sympy.Rational(str(value))
-    return num.constant(value, like)
 
 
 def logistic(t: Any, beta: Any = 1) -> Any:
@@ -33,7 +24,7 @@ def logistic(t: Any, beta: Any = 1) -> Any:
     root = num.sqrt(inside**2 * (1 - beta) ** 2 + beta**2 * (1 - inside**2))
     d = (inside + inside**2 * (1 - 2 * beta) / (root + beta)) / (beta * (1 - inside))  # u − 1
     value = inside * num.log1p(d) - num.log1p(beta * d**2 / (2 * (1 + d)))
-    return np.where(t < 1, value, num.log(exact(2, t) / beta))
+    return np.where(t < 1, value, num.log(num.constant(2, t) / beta))
 
 
 def sum_exp(t: Any) -> Any:
@@ -47,7 +38,7 @@ def gce(t: Any, n: int, alpha: Any) -> Any:
     if isinstance(t, sympy.Basic):
         return ((((1 + t) ** r + (1 - t) ** r) / 2) ** (1 - alpha) - 1) / (alpha * n**alpha)
     # Both forms give log P with α as a factor, which the plain one would lose for a tiny α.
-    alpha = max(alpha, exact(1e-30, t))
+    alpha = max(alpha, num.constant(1e-30, t))
     small, large = np.where(r * t < 0.5, t, 0 * t), np.where(t < 1, t, 0 * t)
     x = alpha * r * num.arctanh(small)
     near = num.log1p(2 * num.sinh(x / 2) ** 2 + small * num.sinh(x)) / r
@@ -69,24 +60,22 @@ def _by_k(k: Any, at_1: Callable[[], Any], beyond: Callable[[], Any]) -> Any:
 
 
 def proved_gce(t: Any, k: Any, n: Any, kappa: Any, alpha: Any) -> Any:
-    r, larger = 1 / (1 - alpha), sympy.Max if isinstance(t, sympy.Basic) else np.maximum
+    r = 1 / (1 - alpha)
+    larger = sympy.Max if isinstance(t, sympy.Basic) else np.maximum
 
-    def power(steep: Callable[[], Any], kappa: Any) -> Any:
+    def power_law(kappa: Any, steep_power: Any) -> Any:
         return _either(
             2 * alpha > 1,
-            lambda: (1 - 2 ** (1 - r)) * steep() / (r - 1),
+            lambda: (1 - 2 ** (1 - r)) * (kappa * (t / kappa) ** steep_power) / (r - 1),
             lambda: r * 2**-r * kappa ** (1 - r) * t**2,
         )
 
-    return _by_k(
-        k,
-        lambda: larger(power(lambda: t**2, 1), gce(t, n, alpha)),
-        lambda: power(lambda: kappa * (t / kappa) ** r, kappa),
-    )
+    return _by_k(k, lambda: larger(power_law(1, 2), gce(t, n, alpha)), lambda: power_law(kappa, r))
 
 
 def proved_exp(t: Any, k: Any, n: Any, kappa: Any) -> Any:
-    return _by_k(k, lambda: t**2 / 4, lambda: t**2 * (t / 4) ** (exact(1, t) / n) / (4 * kappa))
+    one = num.constant(1, t)
+    return _by_k(k, lambda: t**2 / 4, lambda: t**2 * (t / 4) ** (one / n) / (4 * kappa))
 
 
 def proved_squared_hinge(t: Any, k: Any, n: Any, kappa: Any) -> Any:

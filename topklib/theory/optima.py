@@ -1,8 +1,8 @@
 """The least value of Σ_j w_j Φ_j over all scores or bounded ones, and scores that reach it.
 
 The weights w are p for a comp-sum loss and 1 − p for a constrained one; cost-sensitive losses
-have their own. A loss without a closed form here is solved numerically. A `bound` is the B of
-scores in [−B, B]: one number, or one for each row.
+have their own. A loss without a closed form is solved numerically. A `bound` is the B of scores in
+[−B, B]: one number, or one for each row.
 """
 
 from functools import lru_cache
@@ -12,14 +12,8 @@ import numpy as np
 import sympy
 
 from topklib.losses import Loss
-from topklib.theory import _solver
 from topklib.theory import arithmetic as num
-from topklib.theory._surface import surface
 from topklib.theory.records import record
-
-
-def _params(loss: Loss, w: np.ndarray) -> dict[str, Any]:
-    return {name: num.constant(value, w) for name, value in loss.params.items()}
 
 
 def weights(loss: Loss, p: np.ndarray) -> np.ndarray:
@@ -63,32 +57,27 @@ def _bounded_scores(loss: Loss, w: np.ndarray, bound: Any) -> np.ndarray:
             f"the best bounded scores are not known for the {loss.title} loss: a bounded class "
             "needs one of the paper's eight losses"
         )
-    span = 2 * np.broadcast_to(bound, w.shape[:-1])[..., None].astype(float)
+    kind, span = w.dtype, 2 * np.broadcast_to(bound, w.shape[:-1])[..., None].astype(float)
     # Beyond a span of 150, products of its exponentials would overflow in floats.
     if num.is_precise(w) or span.max() > 150:
-        exact = num.precise(w)
-        return formula(exact, num.precise(span), **_params(loss, exact)).astype(w.dtype)
-    return formula(w, span, **_params(loss, w))
+        w, span = num.precise(w), num.precise(span)
+    return formula(w, span, **num.constants(loss.params, w)).astype(kind)
 
 
 def best_scores(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = None) -> np.ndarray:
-    """Scores of least risk, up to a shift. `rough` lets a numerical solution stop near 1e-9."""
+    """Scores of least risk, in the box of a `bound`. `rough` lets a solver stop near 1e-9."""
     if bound is not None:
-        return _bounded_scores(loss, w, bound)
+        scores = _bounded_scores(loss, w, bound)
+        middle = (scores.max(-1, keepdims=True) + scores.min(-1, keepdims=True)) / 2
+        limit = 0 * middle + bound
+        return (scores - middle).clip(-limit, limit)
     if known := record(loss):
-        return known.scores(w, **_params(loss, w))
+        return known.scores(w, **num.constants(loss.params, w))
+    from topklib.theory.solvers import separable, surface  # the paper's losses never load them
+
     if loss.family == "general":
-        return surface(loss, w.shape[-1]).best_scores(w.astype(float))
-    return _solver.minimise(loss, w.astype(float), rough)
-
-
-def into_box(scores: np.ndarray, bound: float | None) -> np.ndarray:
-    """Scores that span at most 2 `bound`, shifted into [−bound, bound]."""
-    if bound is None:
-        return scores
-    middle = (scores.max(-1, keepdims=True) + scores.min(-1, keepdims=True)) / 2
-    limit = 0 * middle + bound
-    return np.minimum(np.maximum(scores - middle, -limit), limit)
+        return surface.surface_of(loss, w.shape[-1]).best_scores(w.astype(float))
+    return separable.minimise(loss, w.astype(float), rough)
 
 
 def best_risk(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = None) -> np.ndarray:
@@ -96,7 +85,7 @@ def best_risk(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = None)
     if bound is not None:
         return risk(loss, w, _bounded_scores(loss, w, bound))
     if known := record(loss):
-        return known.risk(w, **_params(loss, w))
+        return known.risk(w, **num.constants(loss.params, w))
     return risk(loss, w.astype(float), best_scores(loss, w, rough))
 
 

@@ -96,7 +96,7 @@ def claims_latex(paper: str = "top-k") -> str:
     claims = {claim.name: claim for claim in CLAIMS if claim.paper == paper}
     lines = [["Result", "Printed", "Verdict", "What is true"]]
     for name, row in claims_table(paper).iterrows():
-        formulas = claims[name]._math
+        formulas = claims[name].statements
         printed = _statements(formulas(True)) if formulas else _prose(row.printed)
         proved = _statements(formulas(False)) if formulas else _prose(row.corrected)
         lines.append([_prose(name), printed, row.verdict, proved])

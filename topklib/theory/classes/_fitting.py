@@ -9,6 +9,7 @@ import numpy as np
 import scipy.optimize
 import scipy.sparse
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
 from topklib import _checks as check
@@ -32,12 +33,12 @@ class Fit(NamedTuple):
     certain: bool
 
 
-def surrogate_risk(loss: Loss, p: np.ndarray) -> Risk:
+def _surrogate_risk(loss: Loss, p: np.ndarray) -> Risk:
     w = torch.tensor(optima.weights(loss, p))
     return lambda scores: loss.weighted(scores, w).mean()
 
 
-def soft_topk_risk(p: np.ndarray, k: int, sharpness: float, scores: Tensor) -> Tensor:
+def _soft_topk_risk(p: np.ndarray, k: int, sharpness: float, scores: Tensor) -> Tensor:
     """The top-k risk, with a sigmoid for the step between the k-th score and the next."""
     edge = scores.topk(min(k + 1, scores.shape[1])).values[:, -2:].mean(1, keepdim=True)
     centred = scores - scores.mean(1, keepdim=True)
@@ -78,11 +79,12 @@ def _hinge_weights(x: np.ndarray, p: np.ndarray, limit: float) -> np.ndarray:
     """The hinge risk has corners. Its dual is a linear programme with a row for each weight."""
     (rows, n), d = p.shape, x.shape[1]
     slopes, unit = scipy.sparse.kron(np.eye(n) - 1 / n, x.T), scipy.sparse.eye(n * d)
+    most = np.r_[(1 - p.T).clip(min=0).ravel(), np.full(2 * n * d, np.inf)]
     found = scipy.optimize.linprog(
         np.r_[-np.ones(n * rows), np.full(2 * n * d, limit)],
         A_eq=scipy.sparse.hstack([slopes, -unit, unit]),
         b_eq=np.zeros(n * d),
-        bounds=[(0, most) for most in (1 - p.T).clip(min=0).ravel()] + [(0, None)] * (2 * n * d),
+        bounds=np.column_stack([np.zeros(len(most)), most]),
     )
     if not found.success:
         raise ValueError(f"the hinge loss's linear programme failed; scale x: {found.message}")
@@ -94,43 +96,51 @@ def _logistic_weights(x: np.ndarray, p: np.ndarray, limit: float) -> np.ndarray:
     return _descend_linear(x, risk, limit, np.zeros((p.shape[1], x.shape[1])), 200).weights
 
 
-def linear_surrogate(x: np.ndarray, p: np.ndarray, loss: Loss, limit: float, seed: int) -> Fit:
+def linear_surrogate(x: np.ndarray, p: np.ndarray, loss: Loss, limit: float, rng: Generator) -> Fit:
     """The best weights in [−limit, limit]; for a loss that is not convex, of several starts."""
-    risk, zero = surrogate_risk(loss, p), np.zeros((p.shape[1], x.shape[1]))
+    risk, zero = _surrogate_risk(loss, p), np.zeros((p.shape[1], x.shape[1]))
     if loss.name == "hinge":
         return Fit(_hinge_weights(x, p, limit), True)
     if loss.convex:
         return _descend_linear(x, risk, limit, zero, 2000)
-    drawn = np.random.default_rng(seed).uniform(-limit, limit, (2, *zero.shape))
+    drawn = rng.uniform(-limit, limit, (2, *zero.shape))
     starts = [zero, _logistic_weights(x, p, limit), *drawn]
     ends = [_descend_linear(x, risk, limit, start, 150).weights for start in starts]
     return Fit(min(ends, key=lambda weights: risk(torch.tensor(x @ weights.T)).item()), False)
 
 
-def linear_topk(x: np.ndarray, p: np.ndarray, k: int, limit: float, seed: int) -> Fit:
+def linear_topk(x: np.ndarray, p: np.ndarray, k: int, limit: float, rng: Generator) -> Fit:
     """Sharpen a soft top-k risk from two starts. Scaling to `limit` then changes no order."""
     trials = [np.zeros((p.shape[1], x.shape[1]))]
-    drawn = np.random.default_rng(seed).normal(size=trials[0].shape)
+    drawn = rng.normal(size=trials[0].shape)
     for start in (_logistic_weights(x, p, 1e6), drawn):
         trials.append(start)
         for sharpness in (3, 15, 75):
-            risk = partial(soft_topk_risk, p, k, sharpness)
+            risk = partial(_soft_topk_risk, p, k, sharpness)
             trials.append(_descend_linear(x, risk, 1e6, trials[-1], 30).weights)
     scaled = [weights / (abs(weights).max() or 1) * limit for weights in trials]
     return Fit(min(scaled, key=lambda weights: topk_risk(p, x @ weights.T, k).mean()), False)
 
 
-def improved_scores(model: nn.Module, x: np.ndarray, risk: Risk, steps: int) -> np.ndarray:
-    """The scores of a copy of `model` after descent on `risk`."""
+def improved_scores(
+    model: nn.Module, x: np.ndarray, p: np.ndarray, loss: Loss, k: int, steps: int
+) -> list[np.ndarray]:
+    """The scores of copies of `model`, after descent on the top-k risk and on the surrogate's."""
     model = copy.deepcopy(model).eval()
     free = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    if not (free and steps):
+        return []
     inputs = model_inputs(model, x).to(placement_of(model)[0])
+    start = np.concatenate([check.to_numpy(each).ravel() for each in free.values()], dtype=float)
 
     def scores(point: Tensor) -> Tensor:
-        parts = point.split([each.numel() for each in free.values()])
-        values = {name: part.to(old).view_as(old) for (name, old), part in zip(free.items(), parts)}
+        parts = dict(zip(free, point.split([each.numel() for each in free.values()]), strict=True))
+        values = {name: parts[name].to(old).view_as(old) for name, old in free.items()}
         return torch.func.functional_call(model, values, (inputs,)).cpu().double()
 
-    start = np.concatenate([check.to_numpy(each).ravel() for each in free.values()], dtype=float)
-    found = _descend(lambda point: risk(scores(point)), start, steps)
-    return check.to_numpy(scores(torch.from_numpy(found.x)))
+    def descended(risk: Risk) -> np.ndarray:
+        found = _descend(lambda point: risk(scores(point)), start, steps)
+        return check.to_numpy(scores(torch.from_numpy(found.x)))
+
+    ends = descended(partial(_soft_topk_risk, p, k, 15)), descended(_surrogate_risk(loss, p))
+    return [end for end in ends if np.isfinite(end).all()]

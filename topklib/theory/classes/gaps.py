@@ -1,6 +1,9 @@
-"""The minimizability gap and the approximation error of a listed or a linear class."""
+"""The minimizability gap and the approximation error of a listed or a linear class.
 
-from dataclasses import dataclass, field, replace
+Section 2 of Mao, Mohri and Zhong 2024 defines them, and docs/proofs-bounded.md has the method.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,10 +15,8 @@ from topklib._checks import Array
 from topklib.losses import AnyLoss, get_loss
 from topklib.theory import optima
 from topklib.theory.classes import _fitting
-from topklib.theory.classes.synthetic import KnownProblem
+from topklib.theory.classes.problems import KnownProblem, distributions_of
 from topklib.theory.regret import best_risk, best_topk_risk, conditional_risk, topk_risk
-
-__all__ = ["Gaps", "linear_gaps", "minimizability_gap"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Gaps:
 
     With `upper_estimate`, `best_in_class` is only the least risk that a search found. Then it and
     both gaps can be too large, never too small, and a model's estimation error, which is its risk
-    less `best_in_class`, can be too small. `model` is the best member of a linear class.
+    less `best_in_class`, can be too small. `model` is the best linear model, in float64.
     """
 
     best_in_class: float
@@ -33,15 +34,6 @@ class Gaps:
     bayes: float
     upper_estimate: bool = False
     model: nn.Linear | None = field(default=None, repr=False, compare=False)
-
-    def _with_member(self, risk: float) -> "Gaps":
-        """The gaps, now that a member of the class is known to have this risk."""
-        best = max(min(self.best_in_class, risk), self.pointwise_best)
-        return replace(
-            self,
-            best_in_class=best,
-            model=None if risk < self.best_in_class - _fitting.TOLERANCE else self.model,
-        )
 
     @property
     def minimizability(self) -> float:
@@ -65,12 +57,6 @@ def minimizability_gap(
         p: (N, n) distributions of the label, at equally likely inputs.
         hypotheses: (H, N, n) scores of every member of the class, such as a fine grid of weights.
         k: if given, the loss is the top-k loss and not a surrogate.
-
-    Returns:
-        The three risks, with both gaps.
-
-    References:
-        Mao, Mohri and Zhong 2024, section 2.
     """
     q, scores = check.to_numpy(p), check.to_numpy(hypotheses)
     if scores.ndim != 3 or scores.shape[1:] != q.shape:
@@ -108,25 +94,19 @@ def linear_gaps(
     convexity proves it to be within 1e-5: so always for MAE, GCE, ρ-margin and the top-k loss.
 
     Args:
-        problem: equally likely inputs `x` (N, d), and the distributions `p` (N, n).
         weight_bound: W.
         loss, **params: one of the paper's eight losses.
         k: if given, the loss is the top-k loss and not a surrogate.
         bias: whether the models have a b.
         seed: for the starts of a search that is not convex.
 
-    Returns:
-        The three risks, both gaps, and the best `model` found, in float64.
-
-    References:
-        docs/proofs-bounded.md; Mao, Mohri and Zhong 2024, section 2.
-
     >>> two_inputs = KnownProblem([[1], [-1]], [[0.9, 0.1], [0.5, 0.5]])
     >>> round(linear_gaps(two_inputs, np.log(3) / 2, bias=False).minimizability, 5)
     0.06552
     """
     limit = check.number(weight_bound, "weight_bound", strict=True)
-    p, chosen, seed = problem._checked(), get_loss(loss, **params), check.whole(seed, "seed", 0)
+    p, chosen = distributions_of(problem), get_loss(loss, **params)
+    rng = np.random.default_rng(check.whole(seed, "seed", 0))
     check.feature_matrix(problem.x, keep_precision=True)
     x = check.to_numpy(problem.x).astype(float)
     x = np.column_stack([x, np.ones(len(x))]) if bias else x
@@ -134,13 +114,13 @@ def linear_gaps(
     if k is None:
         bayes = best_risk(p, chosen)
         pointwise = optima.best_risk(chosen, optima.weights(chosen, p), bound=reach)
-        fit = _fitting.linear_surrogate(x, p, chosen, limit, seed)
+        fit = _fitting.linear_surrogate(x, p, chosen, limit, rng)
         best = conditional_risk(p, x @ fit.weights.T, chosen)
     else:
         bayes = best_topk_risk(p, k)
         pointwise = np.where(reach > 0, bayes, topk_risk(p, 0 * p, k))  # at x = 0 all scores tie
-        fit = _fitting.linear_topk(x, p, k, limit, seed)
+        fit = _fitting.linear_topk(x, p, k, limit, rng)
         best = topk_risk(p, x @ fit.weights.T, k)
     # Rounding must not make a gap negative.
-    risks = np.maximum.accumulate([bayes.mean(), pointwise.mean(), best.mean()]).tolist()
-    return Gaps(risks[2], risks[1], risks[0], not fit.certain, _as_module(fit.weights, bool(bias)))
+    bayes, pointwise, best = np.maximum.accumulate(np.mean([bayes, pointwise, best], 1)).tolist()
+    return Gaps(best, pointwise, bayes, not fit.certain, _as_module(fit.weights, bool(bias)))

@@ -1,7 +1,6 @@
-"""The bound on a model of one's own, on a known distribution."""
+"""The bound on a model of one's own, on a known distribution. See docs/proofs-bounded.md."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import nn
@@ -9,27 +8,26 @@ from torch import nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib.losses import AnyLoss, Loss, get_loss
+from topklib.losses import AnyLoss, get_loss
 from topklib.theory import regret
 from topklib.theory.bounds import regret_bound
 from topklib.theory.classes import _fitting
 from topklib.theory.classes.gaps import Gaps, linear_gaps
-from topklib.theory.classes.synthetic import KnownProblem
+from topklib.theory.classes.problems import KnownProblem, distributions_of
+from topklib.theory.inputs import checked_bound
 from topklib.training import predict_scores
-
-__all__ = ["ModelBound", "model_bound"]
 
 
 @dataclass(frozen=True)
 class ModelBound:
-    """A model's mean regrets within its class, and what the theory promises for it.
+    """A model's mean regrets within its class, and what the theory promises. It prints a summary.
 
     Attributes:
         t, eps: the top-k and the surrogate risk, less the mean best risk at each input. So each is
             the estimation error plus the minimizability gap.
         topk_gaps, gaps: the class's gaps for the two losses. The best risk in the class cancels
             from `t`, `eps` and `bound`, so these stand even where it is an upper estimate.
-        bound: t is at most this. It is 1 for a loss with no bound.
+        bound: t is at most this. It is 1 where `psi` is 0.
         before_jensen: the mean of the bounds at the single inputs, between `t` and `bound`.
         guessing: the top-k regret of k labels that are drawn at random.
     """
@@ -77,29 +75,11 @@ def _require_member(model: object, weight_bound: float) -> nn.Linear:
     return model
 
 
-def _architecture_gaps(
-    model: nn.Module, x: Array, p: np.ndarray, loss: Loss, k: int, steps: int
-) -> list[Gaps]:
-    """Upper estimates for the models of this shape, from descent on each of the two risks."""
-    risks: list[_fitting.Risk] = [
-        partial(_fitting.soft_topk_risk, p, k, 15),
-        _fitting.surrogate_risk(loss, p),
-    ]
-    if not (steps and any(each.requires_grad for each in model.parameters())):
-        risks = []
-    trials = [_fitting.improved_scores(model, x, risk, steps) for risk in risks]
-    trials = [scores for scores in trials if np.isfinite(scores).all()]
-    topk = min((regret.topk_risk(p, scores, k).mean() for scores in trials), default=np.inf)
-    least = min((regret.conditional_risk(p, s, loss).mean() for s in trials), default=np.inf)
-    bayes = float(regret.best_topk_risk(p, k).mean()), float(regret.best_risk(p, loss).mean())
-    return [Gaps(float(best), floor, floor, True) for best, floor in zip((topk, least), bayes)]
-
-
-def _function_gaps(p: np.ndarray, loss: Loss, k: int, score_bound: float | None) -> list[Gaps]:
-    """A class of all functions chooses freely at each input, so it has no minimizability gap."""
-    topk, bayes = float(regret.best_topk_risk(p, k).mean()), float(regret.best_risk(p, loss).mean())
-    best = max(bayes, float(regret.best_risk(p, loss, score_bound=score_bound).mean()))
-    return [Gaps(topk, topk, topk), Gaps(best, best, bayes)]
+def _with_members(gaps: Gaps, risks: np.ndarray) -> Gaps:
+    """The gaps, now that members of the class are known to have these risks."""
+    best = float(min(gaps.best_in_class, *risks))
+    model = None if best < gaps.best_in_class - _fitting.TOLERANCE else gaps.model
+    return replace(gaps, best_in_class=max(best, gaps.pointwise_best), model=model)
 
 
 @_loop.torch_defaults()
@@ -128,16 +108,8 @@ def model_bound(
 
     Args:
         model: a torch model that takes `problem.x`, or its (N, n) scores. It is not changed.
-        problem: equally likely inputs `x` (N, d), and the distributions `p` (N, n).
         loss, **params: anything that `get_loss` takes; a bounded class needs one of the paper's.
-        k: the size of the set.
         steps: how long a copy of a torch model descends in search of the best of its shape.
-
-    Returns:
-        A `ModelBound`, which prints as a summary.
-
-    References:
-        docs/proofs-bounded.md; Mao, Mohri and Zhong 2024, section 2.
 
     >>> found = model_bound([[0, 1]], KnownProblem([[0.0]], [[0.6, 0.4]]), k=1)
     >>> round(found.t, 6), round(found.guessing, 6), found.informative
@@ -145,26 +117,43 @@ def model_bound(
     """
     if score_bound is not None and weight_bound is not None:
         raise ValueError("give score_bound or weight_bound, not both: each names a class")
-    p, steps = problem._checked(), check.whole(steps, "steps", 0)
+    p, steps = distributions_of(problem), check.whole(steps, "steps", 0)
     chosen = get_loss(loss, **params).at(check.one_k(k, p.shape[1]))
     given = predict_scores(model, problem.x) if isinstance(model, nn.Module) else model
     scores = check.to_numpy(check.as_floats(given, "scores")).astype(float)
     if scores.shape != p.shape:
         raise ValueError(f"the scores have shape {scores.shape}, but problem.p has {p.shape}")
-    excess = regret.surrogate_regret(p, scores, chosen)
+
+    # The class's gaps, and the scores of the members that are at hand.
+    topk_bayes, members = float(regret.best_topk_risk(p, k).mean()), [scores]
+    bayes = float(regret.best_risk(p, chosen).mean())
     if weight_bound is not None:
         bias = _require_member(model, weight_bound).bias is not None
-        both = [linear_gaps(problem, weight_bound, chosen, k=each, bias=bias) for each in (k, None)]
+        topk_gaps = linear_gaps(problem, weight_bound, chosen, k=k, bias=bias)
+        gaps = linear_gaps(problem, weight_bound, chosen, bias=bias)
     elif score_bound is None and isinstance(model, nn.Module):
-        both = _architecture_gaps(model, problem.x, p, chosen, k, steps)
-    else:
-        both = _function_gaps(p, chosen, k, regret._score_bound(score_bound, scores))
-    own = regret.topk_risk(p, scores, k), regret.conditional_risk(p, scores, chosen)
-    topk_gaps, gaps = (each._with_member(float(risk.mean())) for each, risk in zip(both, own))
-    t, eps = (
-        max(float(regrets.mean()) - (each.pointwise_best - each.bayes), 0.0)
-        for regrets, each in ((regret.topk_regret(p, scores, k), topk_gaps), (excess, gaps))
-    )
+        topk_gaps, gaps = (
+            Gaps(np.inf, topk_bayes, topk_bayes, True),
+            Gaps(np.inf, bayes, bayes, True),
+        )
+        members += _fitting.improved_scores(model, problem.x, p, chosen, k, steps)
+    else:  # all functions: each input has its own scores, so there is no minimizability gap
+        bound = checked_bound(score_bound, scores)
+        best = max(bayes, float(regret.best_risk(p, chosen, score_bound=bound).mean()))
+        topk_gaps, gaps = Gaps(topk_bayes, topk_bayes, topk_bayes), Gaps(best, best, bayes)
+    topk_gaps = _with_members(topk_gaps, regret.topk_risk(p, members, k).mean(1))
+    gaps = _with_members(gaps, regret.conditional_risk(p, members, chosen).mean(1))
+
+    excess = regret.surrogate_regret(p, scores, chosen)
+    t = regret.topk_regret(p, scores, k).mean() - (topk_gaps.pointwise_best - topk_gaps.bayes)
+    eps = excess.mean() - (gaps.pointwise_best - gaps.bayes)
     bounds = regret_bound(np.r_[excess.mean(), excess], chosen, k, p.shape[1])
-    guessing = max(1 - k / p.shape[1] - topk_gaps.pointwise_best, 0.0)
-    return ModelBound(t, eps, topk_gaps, gaps, float(bounds[0]), float(bounds[1:].mean()), guessing)
+    return ModelBound(
+        t=max(float(t), 0.0),
+        eps=max(float(eps), 0.0),
+        topk_gaps=topk_gaps,
+        gaps=gaps,
+        bound=float(bounds[0]),
+        before_jensen=float(bounds[1:].mean()),
+        guessing=max(1 - k / p.shape[1] - topk_gaps.pointwise_best, 0.0),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import mpmath
@@ -14,14 +14,11 @@ from topklib import _checks as check
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import arithmetic as num
 from topklib.theory import optima
-from topklib.theory._surface import surface
 from topklib.theory.bounds import psi, regret_bound
 from topklib.theory.records import record
 from topklib.theory.regret import topk_regret
 from topklib.theory.search import _paths
-from topklib.theory.search.calibration import MOST_LABELS, calibration_curve, exact_cases
-
-__all__ = ["BoundCheck", "Counterexample", "check_bound", "find_counterexample"]
+from topklib.theory.search.calibration import calibration_curve, exact_cases
 
 _MOST_DIGITS = 20_000
 _BROKEN = 1 - 1e-9
@@ -45,7 +42,7 @@ class Counterexample:
     eps: Any
     printed_bound: Any
     digits: int
-    claimed: Any = None
+    claimed: Any
 
 
 @dataclass(frozen=True)
@@ -109,8 +106,9 @@ def _as_function(formula: Any, loss: Loss, k: int, n: int) -> Bound:
     @cache
     def bound(at: Any) -> Any:
         at, before = mpmath.mpf(at), None
-        for digits in (60 + 4 * abs(mpmath.mag(at)) // 3) * 2 ** np.arange(5):
-            with mpmath.workdps(int(digits)):
+        digits = 60 + 4 * abs(mpmath.mag(at)) // 3
+        for doublings in range(5):
+            with mpmath.workdps(digits * 2**doublings):
                 try:
                     value = mpmath.mpmathify(evaluate(min(at, 1 - mpmath.mpf(10) ** -50)))
                 except ZeroDivisionError:
@@ -125,13 +123,19 @@ def _as_function(formula: Any, loss: Loss, k: int, n: int) -> Bound:
     return bound
 
 
+def _digits(claimed: Any, t: Any) -> int:
+    """A precision at which a regret of the claimed size shows."""
+    return 50 + int(-mpmath.log10(min(claimed, t) if claimed > 0 else t))
+
+
 def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Trial | None:
     """A case in mpmath, or None if the bound claims nothing there or needs too many digits."""
     exact = num.precise(p)
     t = topk_regret(exact, scores, k)
     claimed = bound(t) if t > 0 else 0
-    if not claimed > 0 or (digits := _digits(claimed, t)) > _MOST_DIGITS:
+    if not claimed > 0 or _digits(claimed, t) > _MOST_DIGITS:
         return None
+    digits = _digits(claimed, t)
     with mpmath.workdps(digits):
         eps = max(optima.regret(loss, exact / exact.sum(), num.precise(scores)), 0)
     kind = mpmath.mpmathify if num.is_precise(p) else float
@@ -139,73 +143,76 @@ def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Tria
     return _Trial(eps / claimed, 1e-15, case)
 
 
-def _digits(claimed: Any, t: Any) -> int:
-    return 50 + int(-mpmath.log10(min(claimed, t)))
-
-
 def _presentable(loss: Loss, k: int, bound: Bound, trial: _Trial) -> _Trial:
     """The violation with no tie and no -inf, the likeliest label first, in floats if they do."""
     case = trial.case
     with mpmath.workdps(case.digits):
         order = np.argsort(-case.p, kind="stable")
-        chosen = (np.argsort(case.scores, kind="stable").argsort() >= len(order) - k)[order]
+        chosen = np.isin(order, np.argsort(case.scores, kind="stable")[-k:])
         p, scores = num.precise(case.p[order]), num.precise(case.scores[order])
-        size = min(mpmath.mpf(case.claimed), 1) * (1 - trial.ratio) / (1000 * len(p))
-        finite = scores[scores > -np.inf]
-        scores = np.where(scores > -np.inf, scores, min(finite) + 2 * mpmath.log(size))
-        options = [(p, _paths.strict(scores, chosen, size * x)) for x in (1, 1e-12)]
-        if not num.is_precise(case.p) or all(float(x) == x for x in p):
-            options.insert(0, (p.astype(float), _paths.strict(options[0][1].astype(float), chosen)))
-        tried = (_exact_trial(loss, k, bound, *option) for option in options)
-        return next((x for x in tried if x and x.ratio < (1 + trial.ratio) / 2 and x.broken), trial)
+        nudge = min(mpmath.mpf(case.claimed), 1) * (1 - trial.ratio) / (1000 * len(p))
+        floor = min(scores[scores > -np.inf]) + 2 * mpmath.log(nudge)
+        scores = np.where(scores > -np.inf, scores, floor)
+        apart = _paths.strict(scores, chosen, nudge)
+        options = [(p, apart), (p, _paths.strict(scores, chosen, nudge * 1e-12))]
+        if all(float(x) == x for x in p):
+            options.insert(0, (p.astype(float), _paths.strict(apart.astype(float), chosen)))
+        for option in options:
+            tidy = _exact_trial(loss, k, bound, *option)
+            if tidy and tidy.broken and tidy.ratio < (1 + trial.ratio) / 2:
+                return tidy
+    return trial
 
 
 def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[_Trial]:
     """The known worst cases at t = 2⁻², 2⁻³, …, until 2⁻³⁰⁰ and then while a ratio still falls."""
-    halvings, ratios, alive = 2, dict[int, Any](), None
-    while alive is None or alive:
+    halvings, ratios, settled = 2, dict[int, Any](), set[int]()
+    while True:
         t, falling = mpmath.mpf(2) ** -halvings, set()
-        digits = _digits(claimed if (claimed := bound(t)) > 0 else 1, t)
+        digits = _digits(bound(t), t)
         if digits > _MOST_DIGITS:
             return
         with mpmath.workdps(digits):
-            cases = enumerate(exact_cases(loss, k, n, t))
-            trials = {
-                i: _exact_trial(loss, k, bound, *x) for i, x in cases if not alive or i in alive
-            }
+            cases = dict(enumerate(exact_cases(loss, k, n, t)))
+            trials = {i: _exact_trial(loss, k, bound, *cases[i]) for i in cases if i not in settled}
         for i, trial in trials.items():
             if trial:
                 if trial.ratio < ratios.get(i, np.inf) * (1 - 1e-6):
                     falling.add(i)
                 ratios[i] = trial.ratio
                 yield trial
-        alive = falling if halvings > 300 else None
+        if halvings > 300:
+            if not falling:
+                return
+            settled = cases.keys() - falling
         halvings += 1 if halvings < 8 else halvings // 2
 
 
 def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int) -> list[_Trial]:
+    """The cases that a search finds at each t, where the bound claims enough to be compared."""
     if record(loss):
         curve = calibration_curve(loss, k, n, t, seed=seed)
         with mpmath.workdps(60):
-            trials = [_exact_trial(loss, k, bound, *case) for case in zip(curve.p, curve.scores)]
-        return [trial for trial in trials if trial]
-    p, chosen, found = _paths.worst_cases(surface(loss, n), k, t, seed)
-    scores, result = _paths.strict(found.scores, chosen), []
-    for i, regret in enumerate(topk_regret(p, scores, k)):
+            exact = map(partial(_exact_trial, loss, k, bound), curve.p, curve.scores)
+            return [trial for trial in exact if trial]
+    p, found = _paths.worst_cases(loss, k, n, t, seed)
+    trials = []
+    for i, regret in enumerate(topk_regret(p, found.scores, k)):
         claimed, error = float(bound(regret)), 10 * found.resolution[i]
         if claimed > 10 * error:
-            case = Counterexample(p[i], scores[i], regret, found.eps[i], None, 15, claimed)
-            result.append(_Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
-    return result
+            case = Counterexample(p[i], found.scores[i], regret, found.eps[i], None, 15, claimed)
+            trials.append(_Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
+    return trials
 
 
-def _check(loss: Loss, k: int, n: int, bound: Bound, seed: int = 0) -> BoundCheck:
-    _paths.require_searchable(loss, n, MOST_LABELS if record(loss) else 200)
-    trials: list[_Trial] = []
-    for trial in _towards_zero(loss, k, n, bound) if record(loss) else ():
-        trials.append(trial)
-        if trial.ratio < 0.5:
-            break
+def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]:
+    """Cases from all of the range of t, until one breaks the bound."""
+    trials = []
+    if record(loss):
+        for trial in _towards_zero(loss, k, n, bound):
+            trials.append(trial)
+            if trial.ratio < 0.5:
+                break
     small = 10.0 ** -np.arange(2, 4 if record(loss) else 10)
     middling = np.linspace(0.03, 0.97, 24 if n <= 30 else 6)
     t = np.r_[small, middling, 0.99, 1 - 1e-4, 1 - 1e-8, 1]
@@ -216,16 +223,15 @@ def _check(loss: Loss, k: int, n: int, bound: Bound, seed: int = 0) -> BoundChec
         if not trials:
             raise ValueError("the formula is nowhere large enough to be compared with a regret")
         # A dip between the values of t is looked for where the ratio is closest to 1.
-        closest = min(trials, key=lambda trial: trial.ratio + trial.slack)
+        closest = _closest(trials)
         if width is None or closest.ratio > 1.2 or not 1e-4 < closest.case.t < 1 - 1e-9:
             break
         t = expit(logit(float(closest.case.t)) + np.linspace(-width, width, 8))
-    least = min(trials, key=lambda trial: trial.ratio + trial.slack)
-    if least.broken and record(loss):
-        least = _presentable(loss, k, bound, least)
-    searched = [trial.case.t for trial in trials]
-    found = least.case if least.broken else None
-    return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)))
+    return trials
+
+
+def _closest(trials: list[_Trial]) -> _Trial:
+    return min(trials, key=lambda trial: trial.ratio + trial.slack)
 
 
 def check_bound(
@@ -238,9 +244,8 @@ def check_bound(
 
     Args:
         formula: f, in sympy symbols called t, k, n, kappa, or like a parameter of the loss.
-        loss: anything that `get_loss` takes.
+        loss, **params: anything that `get_loss` takes.
         k, n: the size of the set, and the number of labels: at most 12 for a torch function.
-        **params: the loss's parameters.
 
     >>> t = sympy.Symbol("t")
     >>> check_bound(t**2 / 2, "logistic").counterexample is None
@@ -248,12 +253,16 @@ def check_bound(
     >>> check_bound(0.51 * t**2, "logistic").counterexample is None
     False
     """
-    if check.one_k(k, check.whole(n, "n", 2)) == n:
-        raise ValueError(
-            f"at k = n = {n} the top-k regret is always 0, so any bound with f(0) = 0 holds"
-        )
-    chosen = get_loss(loss, **params).at(k)
-    return _check(chosen, int(k), int(n), _as_function(formula, chosen, k, n), seed)
+    chosen = _paths.searchable(get_loss(loss, **params), k, n)
+    k, n = int(k), int(n)
+    bound = _as_function(formula, chosen, k, n)
+    trials = _trials(chosen, k, n, bound, seed)
+    least = _closest(trials)
+    if least.broken and record(chosen):
+        least = _presentable(chosen, k, bound, least)
+    searched = [trial.case.t for trial in trials]
+    found = least.case if least.broken else None
+    return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)))
 
 
 def find_counterexample(
@@ -271,11 +280,13 @@ def find_counterexample(
     chosen = get_loss(loss, **params)
     n = max(3, check.whole(k, "k", 1) + 1) if n is None else n
     formula = psi(sympy.Symbol("t"), chosen, k, n, printed=True)
-    result = None if k == n else check_bound(formula, chosen, k, n)
-    if result and (found := result.counterexample):
+    if k == n:
+        return None
+    result = check_bound(formula, chosen, k, n)
+    if found := result.counterexample:
         with mpmath.workdps(found.digits):
             return replace(found, printed_bound=regret_bound(found.eps, chosen, k, n, printed=True))
-    if result and result.at < mpmath.mpf(10) ** -(_MOST_DIGITS // 5):
+    if result.at < mpmath.mpf(10) ** -(_MOST_DIGITS // 5):
         raise ValueError(
             f"the printed bound looks false here, but a witness needs over {_MOST_DIGITS} digits"
         )

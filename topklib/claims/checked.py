@@ -42,11 +42,3 @@ CHECKED = {
     "Proposition 10, log loss": Checked(("proposition_10_log",)),
     "Lemma 11": Checked(("lemma_11",), _ONE_INPUT),
 }
-
-
-def standing(name: str) -> str:
-    """Whether the claim of that name is machine-checked, or only proved in prose."""
-    if name not in CHECKED:
-        return "proved"
-    theorems, limit = CHECKED[name]
-    return f"machine-checked: {', '.join(theorems)}" + (f" ({limit})" if limit else "")

@@ -26,10 +26,12 @@ def _fresh(gradient: np.ndarray) -> np.ndarray:
 
 
 def _updated(inverse: np.ndarray, move: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The inverse Hessian after a `move` that changed the gradient by `change`."""
     move = move / np.sqrt(_dot(move, change))[:, None]
     change = change / _dot(move, change)[:, None]
     image = np.einsum("bij,bj->bi", inverse, change)
-    cross = move[:, :, None] * ((1 + _dot(change, image))[:, None] / 2 * move - image)[:, None]
+    correction = (1 + _dot(change, image))[:, None] / 2 * move - image
+    cross = move[:, :, None] * correction[:, None]
     return inverse + cross + cross.transpose(0, 2, 1)
 
 
@@ -49,18 +51,21 @@ def minimise(objective: Objective, start: np.ndarray, noise: float, steps: int) 
         best[live[new < least]] = trial[new < least]
         least = np.fmin(least, new)
 
+        # Each line search holds its step between `low` and `high`, until Wolfe's conditions hold.
         falls = new <= value + 1e-4 * step * slope + noise
-        taken = falls & (_dot(new_gradient, direction) >= 0.6 * slope) & (slope < 0)
-        inverse[taken] = _updated(
-            inverse[taken], (trial - x)[taken], (new_gradient - gradient)[taken]
-        )
+        flattens = _dot(new_gradient, direction) >= 0.6 * slope
+        taken = falls & flattens & (slope < 0)
         low, high = np.where(falls, step, low), np.where(falls, high, step)
-        step = np.where(high == np.inf, 4 * step, np.where(low > 0, (low + high) / 2, high / 5))
+        shorter = np.where(low > 0, (low + high) / 2, high / 5)
+        step = np.where(high == np.inf, 4 * step, shorter)
 
         stuck = ~taken & ((tries >= _LONGEST_SEARCH) | ~(slope < 0))
+        move, change = trial - x, new_gradient - gradient
         moved = taken | (stuck & falls)
         x[moved], value[moved], gradient[moved] = trial[moved], new[moved], new_gradient[moved]
-        inverse[stuck] = _fresh(gradient[stuck])
+        inverse[taken] = _updated(inverse[taken], move[taken], change[taken])
+        if stuck.any():
+            inverse[stuck] = _fresh(gradient[stuck])
         tries += 1
         again = taken | stuck
         step[again], low[again], high[again], tries[again] = 1, 0, np.inf, 0
@@ -68,8 +73,8 @@ def minimise(objective: Objective, start: np.ndarray, noise: float, steps: int) 
         keep = (idle < _PATIENCE) & (abs(gradient).max(1) > noise / 100)
         if not keep.any():
             break
-        state = (live, x, value, gradient, least, inverse, low, high, step, tries, idle)
-        live, x, value, gradient, least, inverse, low, high, step, tries, idle = (
-            each[keep] for each in state
-        )
+        if not keep.all():
+            live, x, value, gradient = live[keep], x[keep], value[keep], gradient[keep]
+            least, inverse, idle = least[keep], inverse[keep], idle[keep]
+            low, high, step, tries = low[keep], high[keep], step[keep], tries[keep]
     return best

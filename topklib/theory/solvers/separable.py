@@ -15,6 +15,7 @@ import torch
 
 from topklib import _loop
 from topklib.losses import Loss
+from topklib.theory import arithmetic as num
 
 
 class _Table(NamedTuple):
@@ -47,14 +48,13 @@ def _equal_slopes(loss: Loss, w: np.ndarray) -> np.ndarray:
     def allocation(level: np.ndarray) -> np.ndarray:
         return table.x[np.searchsorted(table.slopes, np.exp(sign * level) * inverse)]
 
-    low, high = np.full((len(w), 1), -300.0), np.full((len(w), 1), 300.0)
-    for _ in range(45):
-        middle = (low + high) / 2
-        enough = allocation(middle).sum(1, keepdims=True) >= total
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    under, over = allocation(low), allocation(high)
-    gap = np.maximum((over - under).sum(1, keepdims=True), 1e-300)
-    x = under + (over - under) * ((total - under.sum(1, keepdims=True)) / gap).clip(0, 1)
+    def enough(level: np.ndarray) -> np.ndarray:
+        return num.total(allocation(level)) >= total
+
+    widest = np.full((len(w), 1), 300.0)
+    under, over = map(allocation, num.bisect(enough, -widest, widest, 45))
+    gap = np.maximum(num.total(over - under), 1e-300)
+    x = under + (over - under) * ((total - num.total(under)) / gap).clip(0, 1)
     return x if loss.constrained else np.log(x)
 
 

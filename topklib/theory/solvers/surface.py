@@ -5,7 +5,7 @@ symmetry are measured. Every risk that is found is an upper bound on the best on
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ import torch
 from topklib import _checks as check
 from topklib import _loop
 from topklib.losses import Loss
-from topklib.theory import _descent
+from topklib.theory.solvers import descent
 
 _WALL = 1e5
 """Scores stay within this many units."""
@@ -30,6 +30,14 @@ class Regrets(NamedTuple):
     scores: np.ndarray
     best: np.ndarray
 
+    @property
+    def hints(self) -> np.ndarray:
+        """All the scores that were found in each row, as starts for another search."""
+        return np.hstack([self.scores, self.best])
+
+    def take(self, index: Any) -> "Regrets":
+        return Regrets(*(part[index] for part in self))
+
 
 def arranged(scores: np.ndarray, *keys: np.ndarray) -> np.ndarray:
     """The same scores, dealt out in the order of the keys. The last key comes first."""
@@ -45,12 +53,12 @@ def leads(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 class Surface:
     """A loss on `n` labels. Scores of the size `unit` change it by about `scale`."""
 
+    @_loop.torch_defaults()
     def __init__(self, loss: Loss, n: int) -> None:
         self.loss, self.n = loss, n
         rng = np.random.default_rng(0)
         probes, p = rng.normal(size=(64, n)), np.eye(n)[np.arange(64) % n]
-        value, gradient = self._risk(p, probes)
-        for bad, what in ((value, "value"), (gradient, "gradient")):
+        for bad, what in zip(self._risk(p, probes), ("value", "gradient"), strict=True):
             if np.isnan(bad).any():
                 row = np.argwhere(np.isnan(bad))[0, 0]
                 raise ValueError(
@@ -67,6 +75,7 @@ class Surface:
         line = probes + 1e-4 * self.unit * np.arange(5)[:, None, None] * rng.normal(size=(64, n))
         rough = np.quantile(abs(np.diff(self.losses(line), 4, axis=0)), 0.75) / 8
         self.noise = float(max(rough, 2e-16 * (self.scale + np.median(abs(losses)))))
+        # The loss is symmetric if renaming the labels changes nothing, at scores of many sizes.
         probes *= 2.0 ** rng.integers(-2, 5, size=(64, 1))
         order = rng.permuted(np.tile(np.arange(n), (64, 1)), axis=1)
         before = np.take_along_axis(self.losses(probes), order, 1)
@@ -80,9 +89,8 @@ class Surface:
         gradients = np.stack([self._risk(p, size * probes)[1] for size in sizes])
         change = np.linalg.norm(gradients - gradients[0], axis=-1)
         bent = (change > 0.3 * np.linalg.norm(gradients[0], axis=-1)).mean(1) > 0.3
-        return float(sizes[bent.argmax()]) if bent.any() and bent.argmax() > 4 else 1.0
+        return float(sizes[bent.argmax()]) if bent.argmax() > 4 else 1.0
 
-    @_loop.torch_defaults()
     def _risk(self, p: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The risks of (B, n) scores, and their gradients."""
         rows, labels = p.nonzero()
@@ -106,6 +114,7 @@ class Surface:
     def risk(self, p: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return (p * self.losses(scores)).sum(-1)
 
+    @_loop.torch_defaults()
     def _descend(self, p: np.ndarray, start: np.ndarray, side: np.ndarray) -> np.ndarray:
         """Local minima of (B, n) problems. Labels whose `side` is 1 stay above those with −1.
 
@@ -129,7 +138,7 @@ class Surface:
             return np.where(inside, value / self.scale, np.inf), gradient
 
         steps = 150 + 60 * min(self.n, 30)
-        found = _descent.minimise(objective, first, 4 * self.noise / self.scale, steps)
+        found = descent.minimise(objective, first, 4 * self.noise / self.scale, steps)
         return self.unit * scores(slice(None), found)
 
     def _random(self, rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -145,31 +154,29 @@ class Surface:
 
         Each round descends from the best scores met so far, and from new random ones.
         """
-        rng, keys = np.random.default_rng(rounds), (p, side)
-        pool = np.hstack(
-            [self._random(rng, len(p), 32), arranged(self._random(rng, *p.shape[:2]), *keys)]
-        )
-        pool = pool if hints is None else np.hstack([pool, hints])
+        rng, shape = np.random.default_rng(rounds), p.shape[:2]
+        pool = [self._random(rng, len(p), 32), arranged(self._random(rng, *shape), p, side)]
+        if hints is not None:
+            pool.append(hints)
 
         def pick(pool: np.ndarray) -> np.ndarray:
             allowed = leads(pool[:, None], side[:, :, None] >= 0) >= 0
             risks = np.where(allowed, p @ self.losses(pool).transpose(0, 2, 1), np.inf)
             return np.take_along_axis(pool, risks.argmin(-1)[..., None], 1)
 
-        best = pick(pool)
+        best = pick(np.hstack(pool))
+        own = [np.tile(key, (1, 3, 1)) for key in (p, side)]
+        opposite = [np.roll(key, shape[1] // 2, axis=1) for key in own]
         for _ in range(rounds):
-            fresh = self._random(rng, *p.shape[:2])
-            fresh = arranged(fresh, np.where(rng.random((*p.shape[:2], 1)) < 0.7, p, fresh), side)
+            fresh = self._random(rng, *shape)
+            like_p = rng.random((*shape, 1)) < 0.7
+            fresh = arranged(fresh, np.where(like_p, p, fresh), side)
             # A jolt frees a start that sits exactly on a kink.
             starts = np.stack([best + 1e-3 * self.unit * rng.normal(size=best.shape), fresh])
             flat = (np.broadcast_to(x, starts.shape).reshape(-1, self.n) for x in (p, starts, side))
             found = np.hstack([best, *self._descend(*flat).reshape(starts.shape)])
-            turned = arranged(
-                found, *(np.tile(np.roll(x, p.shape[1] // 2, 1), (1, 3, 1)) for x in keys)
-            )
-            best = pick(
-                np.hstack([found, turned, arranged(found, *(np.tile(x, (1, 3, 1)) for x in keys))])
-            )
+            # Each find is also tried in its problem's own order, and in that of the other half.
+            best = pick(np.hstack([found, arranged(found, *opposite), arranged(found, *own)]))
         return best
 
     def best_scores(self, w: np.ndarray) -> np.ndarray:
@@ -197,11 +204,9 @@ class Surface:
         return Regrets(np.maximum(risks[0] - risks[1], 0), resolution, scores, best)
 
 
-@lru_cache(maxsize=32)
-def _remembered(loss: Loss, n: int) -> Surface:
-    return Surface(loss, n)
+_remembered = lru_cache(maxsize=32)(Surface)
 
 
-def surface(loss: Loss, n: int) -> Surface:
+def surface_of(loss: Loss, n: int) -> Surface:
     """The loss's surface. A user's function is measured anew, since it may read changing state."""
     return _remembered(loss, n) if loss.source else Surface(loss, n)

@@ -1,0 +1,1 @@
+"""The best scores of a loss that has no closed form, found numerically."""
