@@ -159,6 +159,13 @@ def test_integer_labels_index_classes_unless_a_class_is_a_number():
         tk.label_ranks(scores, [3, 0], classes=list("abc"))
 
 
+def test_classes_may_be_a_dict_either_way():
+    for classes in ({2: "c", 0: "a", 1: "b"}, {"c": 2, "a": 0, "b": 1}):
+        assert tk.label_ranks([[3, 2, 1]], ["c"], classes=classes).tolist() == [3]
+    with pytest.raises(ValueError, match="a column from 0 to 2"):
+        tk.label_ranks([[3, 2, 1]], ["c"], classes={"a": 1, "b": 2, "c": 3})
+
+
 def test_the_columns_of_a_frame_name_the_classes():
     frame = pd.DataFrame([[3, 2, 1]], columns=["cat", "dog", "fox"])
     assert tk.label_ranks(frame, ["fox"]).tolist() == tk.label_ranks(frame, [2]).tolist() == [3]

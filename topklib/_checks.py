@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -117,8 +117,19 @@ def scores_and_labels(
     return s, label_vector(labels, s.shape[1], classes, validate).to(s.device)
 
 
+def class_list(classes: Array) -> list:
+    """The names in column order. A dict maps columns to names, or names to columns."""
+    if not isinstance(classes, Mapping):
+        return to_numpy(classes).tolist()
+    for names in (classes, {number: name for name, number in classes.items()}):
+        if set(names) == set(range(len(classes))):
+            return [names[j] for j in range(len(classes))]
+    raise ValueError(f"classes must pair each name with a column from 0 to {len(classes) - 1}")
+
+
 def class_names(scores: Array, labels: Array, classes: Array = None) -> Array:
     """`classes`, or a DataFrame's columns if the labels refer to those. The two must agree."""
+    classes = None if classes is None else class_list(classes)
     if isinstance(scores, Tensor) or not hasattr(scores, "columns"):
         return classes
     columns = list(scores.columns)
@@ -129,7 +140,7 @@ def class_names(scores: Array, labels: Array, classes: Array = None) -> Array:
         # Columns that are called 0, 1, 10, 2 name their labels, whatever their order.
         numbered = [int(c) for c in map(str, columns) if c.isdecimal()]
         return numbered if len(numbered) == len(columns) and np.isin(y, numbered).all() else None
-    given = {str(name): j for j, name in enumerate(to_numpy(classes).tolist())}
+    given = {str(name): j for j, name in enumerate(classes)}
     unnamed = columns == list(range(len(columns)))
     for j, name in enumerate(map(str, columns)):
         if not unnamed and given.get(name, j) != j:
@@ -219,7 +230,7 @@ def label_vector(
     if y.ndim != 1:
         raise ValueError(f"labels must have shape (rows,), not {tuple(y.shape)}")
     if classes is not None:
-        names = to_numpy(classes).tolist()
+        names = class_list(classes)
         y, n = _columns_of(to_numpy(y), names, n), len(names)
     if not isinstance(y, Tensor):
         if _are_names(y):
