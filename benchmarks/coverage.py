@@ -1,4 +1,4 @@
-"""Mean coverage on new subjects at a target of 90%, with its standard error over splits."""
+"""Mean coverage of new subjects, and of rare classes, with its standard error over splits."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ import scipy.stats
 
 import topklib as tk
 from benchmarks.measure import Result
+from tests.given import rare_classes
 
 TARGET, CLASSES, NEW = 0.9, 10, 1000
 SELECTOR = partial(tk.CardinalitySelector, range(1, CLASSES + 1), hidden=32, progress=False)
@@ -48,11 +49,33 @@ def _coverage(make: Callable[..., Any], case: tuple, with_features: bool, seed: 
     return model.predict_set(scores, features)[np.arange(NEW), labels].mean()
 
 
+def _each_class(rows: int, per_class: bool) -> Iterator[Result]:
+    """A threshold at 95%, for eight classes of 12% and two of 2%."""
+    splits = []
+    for seed in range(200):
+        scores, labels = rare_classes(rows + 5000, seed)
+        model = tk.sets.Threshold(0.95, seed=seed, per_class=per_class)
+        with warnings.catch_warnings(action="ignore"):  # of classes that are in every set
+            model.fit(scores[:rows], labels[:rows])
+        result = tk.evaluate_sets(model.predict_set(scores[rows:]), labels[rows:])
+        by_class = result.by_class.coverage.to_numpy()
+        splits.append([by_class[8:].mean(), by_class[:8].mean(), result.coverage, result.mean_size])
+    means, errors = np.mean(splits, 0), scipy.stats.sem(splits)
+    title = f"per_class={per_class}, {rows} rows: the rare classes (± {errors[0]:.3f})"
+    yield Result(title, means[0], at_least=round(0.95 - 2 * errors[0], 3) if per_class else None)
+    for name, mean in zip(("the common classes", "all rows", "mean size"), means[1:], strict=True):
+        yield Result(f"  {name}", mean)
+
+
 def run() -> Iterator[Result]:
+    for rows in (500, 5000):
+        for per_class in (False, True):
+            yield from _each_class(rows, per_class)
     for methods, with_features, splits in ((ON_SCORES, False, 200), (ON_FEATURES, True, 20)):
         for method, make in methods.items():
             for name, case in CASES.items():
                 each = [_coverage(make, case, with_features, seed) for seed in range(splits)]
                 error = scipy.stats.sem(each)
-                title = f"{method}{' with features' * with_features}, {name} (± {error:.3f})"
+                given = "features" if with_features else "scores"
+                title = f"{method} on {given}, {name} (± {error:.3f})"
                 yield Result(title, float(np.mean(each)), at_least=round(TARGET - 2 * error, 3))

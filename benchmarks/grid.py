@@ -32,7 +32,7 @@ def run() -> Iterator[Result]:
 
     test = Sample(base.test, data.y_test)
     shared, own = (
-        np.array([cost(test, k, lam, "log") for k, (_, lam) in zip(chosen, cells)])
+        np.array([cost(test, k, lam, "log") for k, (_, lam) in zip(chosen, cells, strict=True)])
         for chosen in (together, alone)
     )
     yield Result("seconds for the grid", middle - start)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ import topklib as tk
 from benchmarks.measure import Result
 from topklib import _files
 from topklib.data.datasets import source_checksum
+from topklib.sets._traces import trace
+from topklib.sets.nested import Rows
 
 # The coverage, and the target with features.
 SETS = {
@@ -33,6 +36,14 @@ def _ratio(name: str, result: tk.sets.Comparison, target: float | None) -> Resul
     sizes = f"{ours.matched_size:.2f} / {threshold.matched_size:.2f}"
     interval = f"{ours.ratio_low:.2f}–{ours.ratio_high:.2f}"
     return Result(f"{name}: {sizes} ({interval}), covers {ours.coverage:.3f}", ours.ratio, target)
+
+
+def _size_with_neighbours(data: Any, base: Any, coverage: float) -> float:
+    """The matched size of the model that keeps its training rows."""
+    model = tk.AdaptiveTopK(coverage, keep_rows=True, **OPTIONS)
+    model.fit(base.out_of_fold, data.y_train, data.x_train)
+    test = Rows.checked(base.test, False, data.x_test, data.y_test)
+    return trace(model, test, np.array([coverage])).size_at(coverage)
 
 
 def _save(results: dict[tuple[str, str], tk.sets.Comparison], sources: list[Path]) -> None:
@@ -74,6 +85,7 @@ def run() -> Iterator[Result | str]:
         yield Result("  seconds to fit and compare all methods", time.perf_counter() - start)
         for method, size in result.table.matched_size.iloc[2:].items():
             yield Result(f"  size of {method}", size)
+        yield Result("  size with keep_rows=True", _size_with_neighbours(data, base, coverage))
         yield from (f"  {note}" for note in result.notes)
     if (path := folder / "cifar10-probabilities.npz").exists():
         sources.append(path)

@@ -1,4 +1,4 @@
-"""Hand ready-made probabilities to MAPIE. The benchmarks use this too."""
+"""Ready-made probabilities for MAPIE, and scores with rare classes. The benchmarks use both."""
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,3 +16,11 @@ class Given(ClassifierMixin, BaseEstimator):
 
     def predict(self, x):
         return x.argmax(1)
+
+
+def rare_classes(rows, seed):
+    """True logits and labels, for eight classes of 12% and two of 2%."""
+    rng, prior = np.random.default_rng(seed), np.array([0.12] * 8 + [0.02] * 2)
+    labels = rng.choice(10, size=rows, p=prior)
+    evidence = rng.normal(size=(rows, 10)) + 1.4 * np.eye(10)[labels]
+    return 1.4 * evidence + np.log(prior), labels

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import topklib as tk
 from tests.conftest import calibrated
-from topklib.sets import _advice
+from tests.test_sets import hinted
 from topklib.sets.nested import Rows
 
 
@@ -41,7 +41,7 @@ def timid(rows):
     ],
 )
 def test_the_simplest_is_recommended_and_described_as_delivered(make, need, name, tmp_path):
-    scores, labels = make(4000)
+    scores, labels = make(3000)
     result = tk.compare_sets(scores, labels, **need)
     assert result.recommended_name == name and isinstance(result.model, tk.AdaptiveTopK)
     result.recommended.save(tmp_path / "recommended.npz")
@@ -55,18 +55,22 @@ def test_the_simplest_is_recommended_and_described_as_delivered(make, need, name
     assert f"with {size:.2f} labels" in lead
     assert f"AdaptiveTopK {result.table.matched_size['AdaptiveTopK']:.2f}" in matched
     assert result.evaluation.mean_size == result.model.predict_k(scores[rows]).mean()
-    assert result.warnings == []
+    assert result.warnings == [] and ("enough" in lead) <= ("coverage" in need)
     if name.startswith("top"):
         assert set(result.recommended.predict_k(calibrated(20_000, seed=5)[0])) == {size}
     if name == "threshold":
-        cut = float(re.search(r"at least ([\d.]+)\.", lead)[1])
-        by_hand = (scipy.special.softmax(scores[rows], 1) >= cut).sum(1).clip(min=1)
-        assert by_hand.mean() == pytest.approx(size, rel=0.01) and "tied" not in lead
+        p = scipy.special.softmax(scores, 1)
+        assert np.array_equal(followed(lead, p), result.recommended.predict_set(scores))
+
+
+def followed(advice, p):
+    """The sets of someone who does as the advice says."""
+    cut = float(re.search(r"at least ([\d.e-]+\d)", advice)[1])
+    return (p >= cut) | (np.arange(p.shape[1]) == tk.topk_labels(p, 1))
 
 
 def test_adaptive_sets_are_recommended_where_they_are_clearly_shorter():
-    scores, labels = calibrated(1500)
-    hints = np.random.default_rng(1).normal(size=(1500, 10)) + 5 * np.eye(10)[labels]
+    scores, labels, hints = hinted(1000)
     result = tk.compare_sets(scores, labels, hints, coverage=0.9)
     assert result.recommended is result.model and result.recommended_name == "AdaptiveTopK"
     assert result.recommended_evaluation is result.evaluation
@@ -87,7 +91,7 @@ def test_a_lead_within_the_noise_is_no_reason_for_a_harder_method():
 
 def test_doubts_stand_out():
     scores, labels = calibrated(3000)
-    guessing = tk.compare_sets(scores, (labels + 1) % 10)
+    guessing = tk.compare_sets(scores, labels[::-1])
     assert "chance" in guessing.recommendation and "enough" not in guessing.recommendation
     few = tk.compare_sets(scores[:12], labels[:12])
     assert "all labels" in few.recommendation and "enough" not in few.recommendation
@@ -104,9 +108,14 @@ def test_the_interval_of_a_ratio_holds_95_percent_of_the_resamples():
 
 
 @pytest.mark.parametrize(
-    "voters", [KNeighborsClassifier(5), RandomForestClassifier(30, random_state=0)]
+    "voters, rows",
+    [
+        (KNeighborsClassifier(5), 800),
+        (KNeighborsClassifier(5), 6000),
+        pytest.param(RandomForestClassifier(30, random_state=0), 800, marks=pytest.mark.slow),
+        pytest.param(RandomForestClassifier(30, random_state=0), 6000, marks=pytest.mark.slow),
+    ],
 )
-@pytest.mark.parametrize("rows", [800, 6000])
 def test_adaptive_sets_on_votes_are_as_short_as_any_baseline(voters, rows):
     data = tk.load_dataset("letter")
     voters.fit(data.x_train[:2000], data.y_train[:2000])
@@ -117,22 +126,15 @@ def test_adaptive_sets_on_votes_are_as_short_as_any_baseline(voters, rows):
     assert result.recommended_evaluation.mean_size < 1.4 * result.table.mean_size.min()
 
 
-def threshold_advice(scores, labels, **settings):
-    model = tk.sets.Threshold(0.95, **settings).fit(scores, labels)
-    delivered = tk.evaluate_sets(model.predict_set(scores), labels)
-    rows = Rows.checked(scores, model.probabilities, None, labels)
-    return _advice.instruction("threshold", model, rows, delivered), delivered.mean_size
-
-
-@pytest.mark.filterwarnings("ignore:The rows look like probabilities")
-def test_ties_are_blamed_only_where_there_are_some():
-    scores, labels = calibrated(2000, 100)
-    p = scipy.special.softmax(scores, 1)  # read as logits, their softmax is nearly uniform
-    text, size = threshold_advice(p, labels)
-    cut = float(re.search(r"at least ([\d.]+)\.", text)[1])
-    by_hand = (scipy.special.softmax(p, 1) >= cut).sum(1).clip(min=1)
-    assert by_hand.mean() == pytest.approx(size, rel=0.01) and "Many labels" not in text
-    assert "very close to" in threshold_advice(1e-6 * scores, labels)[0]
-    for votes in (10, 1000):
-        counts = np.random.default_rng(0).multinomial(votes, p) / votes
-        assert "are tied at" in threshold_advice(counts, labels, probabilities=True)[0]
+@pytest.mark.parametrize("votes, coverage", [(10, 0.99), (10, 0.9), (1000, 0.9), (10**7, 0.9)])
+def test_a_cut_is_stated_only_if_it_gives_the_saved_sets(votes, coverage):
+    scores, labels = calibrated(1000, 20)
+    p = np.random.default_rng(0).multinomial(votes, scipy.special.softmax(scores, 1)) / votes
+    model = tk.sets.Threshold(coverage).fit(p, labels)
+    advice = tk.sets._advice.instruction("threshold", model, Rows(p, True), None)
+    mask = model.predict_set(p)
+    further = mask & (np.arange(20) != tk.topk_labels(p, 1))
+    a_cut_exists = p[further].min() > p[~mask].max()
+    assert a_cut_exists == (votes == 10**7) == ("at least" in advice) != ("saved" in advice)
+    if a_cut_exists:
+        assert np.array_equal(followed(advice, p), mask)

@@ -1,14 +1,13 @@
-"""The predictors as scikit-learn estimators, with named columns and doubtful input."""
+"""The predictors as scikit-learn estimators, with named columns."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.special
+import sklearn
 import torch
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import estimator_checks_generator
@@ -38,7 +37,12 @@ LEFT_OUT = {
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "model", [*(make(0.5) for make in CONFORMAL), tk.CardinalitySelector(epochs=1, hidden=4)]
+    "model",
+    [
+        sets.Threshold(0.5, probabilities=False),
+        tk.AdaptiveTopK(0.5, probabilities=False),
+        tk.CardinalitySelector(epochs=1, hidden=4, probabilities=False),
+    ],
 )
 def test_the_checks_of_scikit_learn(model):
     checks = list(estimator_checks_generator(model))
@@ -83,6 +87,16 @@ def test_a_search_finds_the_shorter_sets():
         assert search.best_score_ == pytest.approx(tk.topk_accuracy(scores, labels, 1))
 
 
+def test_a_search_routes_groups_and_features():
+    scores, labels = calibrated(600)
+    model, who = selector(coverage=0.8), np.arange(600) // 3
+    search = GridSearchCV(model, {"seed": [0]}, cv=GroupKFold(2), error_score="raise")
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(scores, labels, groups=who, features=scores[:, :4])
+    assert -10 < search.best_score_ < -1
+    assert (search.best_estimator_.n_calibration_, search.best_estimator_.n_features_) == (50, 4)
+
+
 def test_the_score_by_hand():
     scores, labels = np.tile([3.0, 2, 1], (4, 1)), [0, 0, 1, 2]
     fit = calibrated(300, 3)
@@ -99,7 +113,8 @@ def test_labels_are_the_sets_in_order(make):
     scores, labels = calibrated(200)
     scores = scores.round()
     model = make(coverage=0.9).fit(scores, NAMES[labels], classes=NAMES)
-    for names, row, mask in zip(model.predict_labels(scores), scores, model.predict_set(scores)):
+    rows = zip(model.predict_labels(scores), scores, model.predict_set(scores), strict=True)
+    for names, row, mask in rows:
         best_first = sorted(np.flatnonzero(mask), key=lambda j: (row[j], j), reverse=True)
         assert names == NAMES[best_first].tolist()
 
@@ -116,71 +131,32 @@ def test_columns_name_the_classes(named_labels, tmp_path):
     assert model.classes_.tolist() == model.feature_names_in_.tolist() == NAMES.tolist()
     assert model.predict_labels(frame, features) == model.predict_labels(scores, scores[:, :2])
     for given, message in (
-        ((frame[NAMES[::-1]], features), "column 0 of scores is 'a', but it was 'j'"),
-        ((frame.rename(columns={"g": "x"}), features), "column 3 of scores is 'x'"),
-        ((frame, features[["v", "u"]]), "column 0 of features is 'v'"),
+        ((frame[NAMES[::-1]], features), "same order"),
+        ((frame.rename(columns={"g": "x"}), features), "no score column for the class 'g'"),
+        ((frame, features[["v", "u"]]), "features are 'v', 'u'"),
     ):
         with pytest.raises(ValueError, match=message):
             model.predict_set(*given)
 
 
-def test_another_order_is_refused_wherever_names_are_known():
+def test_columns_are_matched_by_name():
     scores, labels = calibrated(200)
     frame, numbered = pd.DataFrame(scores, columns=NAMES), pd.DataFrame(scores)
     named = tk.AdaptiveTopK().fit(scores, labels, classes=NAMES)
-    backwards = sets.APS().fit(numbered.iloc[:, ::-1], labels)
-    for call in (
-        lambda: named.predict_k(frame.iloc[:, ::-1]),
-        lambda: named.explain(frame.iloc[0, ::-1]),
-        lambda: sets.APS().fit(numbered, labels).predict(numbered.iloc[:, ::-1]),
-        lambda: backwards.predict_k(numbered),
-        lambda: tk.compare_sets(frame, labels).recommended.predict_k(frame.iloc[:, ::-1]),
-        lambda: sets.selector_grid(frame, labels, frame.iloc[:, ::-1], [0.1]),
-    ):
+    wanted, backwards = named.predict_labels(scores), frame.add_prefix("logit_").iloc[:, ::-1]
+    for other in (numbered, frame, backwards):
+        assert named.predict_labels(other) == wanted
+    assert named.explain(backwards.iloc[0]).equals(named.explain(scores[0]))
+    assert named.score(backwards, labels) == named.score(scores, labels)
+    for fit, new in ((numbered, numbered.iloc[:, ::-1]), (numbered.iloc[:, ::-1], numbered)):
+        assert sets.APS().fit(fit, labels).predict(new).tolist() == scores.argmax(1).tolist()
+    grids = [sets.selector_grid(frame, labels, new, [0.1], epochs=1) for new in (frame, backwards)]
+    assert np.array_equal(*grids)
+    for by_column in (named.predict_set, named.predict_proba):
         with pytest.raises(ValueError, match="same order"):
-            call()
-    assert backwards.predict(numbered.iloc[:, ::-1]).tolist() == scores.argmax(1).tolist()
-    for other in (numbered, frame.add_prefix("logit_")):
-        assert named.predict_labels(other) == named.predict_labels(scores)
-
-
-def said(call, *args):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = call(*args)
-    return [str(w.message) for w in caught] + getattr(result, "warnings", [])
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        sets.Threshold(0.9).fit,
-        tk.AdaptiveTopK(0.9).fit,
-        selector().fit,
-        lambda s, y: tk.compare_sets(s, y, coverage=0.9),
-        lambda s, y: sets.selector_grid(s, y, s, [0.1], epochs=1),
-    ],
-)
-def test_misread_scores_get_one_warning(call):
-    scores, labels = calibrated(600)
-    assert said(call, scores, labels) == []
-    for given, words in (
-        ((scores, (labels + 1) % 10), "chance"),
-        ((-scores, labels), "chance"),
-        ((scores, labels[::-1]), "chance"),
-        ((scipy.special.softmax(scores, 1), labels), "probabilities=True"),
-    ):
-        (message,) = said(call, *given)
-        assert words in message
-
-
-def test_probabilities_after_a_fit_on_logits_get_a_warning_at_the_callers_line():
-    scores, labels = calibrated(100)
-    p = scipy.special.softmax(scores, 1)
-    with pytest.warns(UserWarning, match="read as logits") as at_fit:
-        misled = sets.APS().fit(p, labels)
-    with pytest.warns(UserWarning, match="fitted on logits") as later:
-        sets.APS().fit(scores, labels).predict_set(p)
-    assert at_fit[0].filename == later[0].filename == __file__ and said(misled.predict_k, p) == []
+            by_column(backwards)
+    with pytest.raises(ValueError, match="no score column"):
+        named.predict_labels(numbered.add_prefix("x"))
 
 
 def test_torchs_global_settings_change_nothing():
@@ -193,18 +169,3 @@ def test_torchs_global_settings_change_nothing():
     finally:
         torch.set_default_dtype(torch.float32)
     assert np.array_equal(sizes, expected)
-
-
-def test_the_plug_in_rule_warns_of_probabilities():
-    scores = calibrated(50)[0]
-    assert said(sets.plug_in_k, scores) == said(sets.plug_in_k, np.abs(scores)) == []
-    assert "read as logits" in said(sets.plug_in_k, scipy.special.softmax(scores, 1))[0]
-
-
-def test_a_class_that_always_comes_first_is_not_chance():
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=(5000, 3)) + [7, 0, 0]
-    labels = np.where(rng.random(5000) < 0.9, 0, 1 + scores[:, 1:].argmax(1))
-    scores[labels > 0, 0] -= 2
-    scores[:, 0] = np.maximum(scores[:, 0], scores.max(1) + 0.1)
-    assert said(sets.Threshold().fit, scores, labels) == []

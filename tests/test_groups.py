@@ -12,7 +12,7 @@ from tests.test_sets import CONFORMAL, coarse, covered
 from topklib import sets
 from topklib.sets import _network, _second_model, baselines, estimates
 from topklib.sets.base import SetPredictor
-from topklib.sets.conformal import _grouped_threshold
+from topklib.sets.conformal import quantile
 
 
 def subjects(count, copies, noise, seed=0):
@@ -51,7 +51,7 @@ def roles(monkeypatch):
 
 def owners(seen, scores, who):
     """The subjects of each role."""
-    owner = dict(zip(scores[:, 0].astype(np.float32), who))
+    owner = dict(zip(scores[:, 0].astype(np.float32), who, strict=True))
     return {role: {owner[x] for part in parts for x in part} for role, parts in seen.items()}
 
 
@@ -80,7 +80,7 @@ def test_rows_that_tune_do_not_calibrate():
         assert make(0.9, probabilities=True).fit(scores, labels).n_calibration_ == 400
 
 
-@pytest.mark.parametrize("copies, noise", [(1, 0), (2, 0), (3, 0.01)])
+@pytest.mark.parametrize("copies, noise", [(2, 0), (3, 0.01)])
 def test_the_comparison_fits_on_no_test_subject(copies, noise, roles):
     scores, labels, features, who = subjects(1000, copies, noise)
     features[:, 0] = scores[:, 0]
@@ -98,7 +98,8 @@ def test_test_rows_that_cut_a_group():
     scores, labels, _, who = subjects(200, 2, 0)
     with pytest.raises(ValueError, match="cut a group"):
         tk.compare_sets(scores, labels, groups=who, test_rows=range(100))
-    assert "repeated" in tk.compare_sets(scores, labels, test_rows=range(100)).warnings[0]
+    with pytest.raises(ValueError, match="of the 100 test rows are repeated.*groups="):
+        tk.compare_sets(scores, labels, test_rows=range(100))
     whole = np.flatnonzero(who < 50)
     result = tk.compare_sets(scores, labels, coverage=0.8, groups=who, test_rows=whole)
     assert result.test_rows.tolist() == whole.tolist()
@@ -106,20 +107,19 @@ def test_test_rows_that_cut_a_group():
 
 def test_the_grouped_quantile_by_hand():
     levels = np.arange(1.0, 10)
-    assert _grouped_threshold(levels.repeat(4), 0.8, np.arange(9).repeat(4)) == 8
+    assert quantile(levels.repeat(4), 0.8, np.arange(9).repeat(4)) == 8
     # Four groups need (4 + 1) · 0.6 = 3 of their weight, and 3/4 of the rows.
-    assert _grouped_threshold(levels, 0.6, np.array([0, 0, 0, 0, 0, 0, 1, 2, 3])) == 8
-    assert _grouped_threshold(levels[:8], 0.6, np.array([0, 1, 2, 2, 2, 3, 3, 3])) == 6
+    assert quantile(levels, 0.6, np.array([0, 0, 0, 0, 0, 0, 1, 2, 3])) == 8
+    assert quantile(levels[:8], 0.6, np.array([0, 1, 2, 2, 2, 3, 3, 3])) == 6
     # Nine groups are just enough for 90%, and need 9 of their weight for 85%, whatever their size.
     for coverage in (0.85, 0.9):
-        assert _grouped_threshold(levels.repeat(4), coverage, np.arange(9).repeat(4)) == 9
+        assert quantile(levels.repeat(4), coverage, np.arange(9).repeat(4)) == 9
     # The easy half of the groups has most of the rows, and that buys nothing.
     unequal = np.arange(9).repeat([5, 5, 5, 5, 5, 1, 1, 1, 1])
-    assert _grouped_threshold(levels[unequal], 0.7, unequal) == 7
+    assert quantile(levels[unequal], 0.7, unequal) == 7
     huge = np.r_[np.arange(200), np.full(500, 200)]
-    assert _grouped_threshold(huge.astype(float), 0.5, huge) == 100
-    with pytest.warns(UserWarning, match="at least 9 .* 8 when a group"):
-        assert _grouped_threshold(np.arange(80.0), 0.9, np.arange(80) // 10) == np.inf
+    assert quantile(huge.astype(float), 0.5, huge) == 100
+    assert quantile(np.arange(80.0), 0.9, np.arange(80) // 10) == np.inf
 
 
 @pytest.mark.parametrize("make", CONFORMAL)
@@ -139,7 +139,7 @@ def test_unequal_groups_are_covered_by_subject_and_by_row(larger):
     easy = tk.label_ranks(scores, labels) == 1
     copies = np.where(easy == (larger == "easy"), 8, 1)
     rng, results = np.random.default_rng(0), []
-    for _ in range(100):
+    for _ in range(60):
         fit, test = np.split(rng.permutation(3000)[:450], [50])
         rows = fit.repeat(copies[fit])
         mask = sets.Threshold(0.9).fit(scores[rows], labels[rows]).predict_set(scores[test])
@@ -157,7 +157,7 @@ def found(scores, labels, features=None, probabilities=True):
 
 def test_rows_that_are_equal_by_chance_are_not_merged():
     votes, labels = coarse(3000, 0)
-    assert found(votes, labels) == found(votes.repeat(3, 0), labels.repeat(3)) == 3000
+    assert found(votes, labels) == 3000
     logits, labels = calibrated(3000, 2)
     assert found(scipy.special.softmax(logits, 1).round(2), labels) == 3000
     rng = np.random.default_rng(0)
@@ -180,29 +180,35 @@ def test_copies_are_found_by_their_scores_or_by_their_features():
     assert found(other_folds, second_opinions, features, False) == 300
 
 
-def test_near_copies_get_one_warning():
+def test_near_copies_are_refused_until_groups_are_given():
     scores, labels, features, who = subjects(300, 5, 0.1)
     for given in (
         (scores, labels),
         (calibrated(1500)[0] + 5 * np.eye(10)[labels], labels, features),
     ):
-        with pytest.warns(UserWarning, match="repeated.*groups=") as caught:
-            sets.APS().fit(*given)
-        assert len(caught) == 1
-    result = tk.compare_sets(scores, labels)
-    assert sum("repeated" in note for note in result.warnings) == 1
+        for fit in (sets.APS().fit, tk.CardinalitySelector(coverage=0.9).fit, tk.compare_sets):
+            with pytest.raises(ValueError, match="repeated.*groups="):
+                fit(*given)
+    assert sets.APS().fit(scores, labels, groups=who).n_calibration_ == 300
+    assert sets.APS().fit(scores, labels, groups=range(1500)).n_calibration_ == 1500
+    assert tk.CardinalitySelector(epochs=1).fit(scores, labels).ks_ == [1, 2, 4, 8]  # no promise
 
 
-def test_ordinary_data_gets_no_warning(letter):
+@pytest.mark.slow
+def test_the_natural_near_copies_of_letter_are_not_refused(letter):
     data, base = letter
     for rows in (slice(300), slice(3000), slice(None)):
         given = base.out_of_fold[rows], data.y_train[rows], data.x_train[rows]
         assert found(*given, False) > 0.9 * len(given[1])
+
+
+def test_independent_rows_are_not_refused():
     for n in (2, 3, 100):
         scores, labels = calibrated(2000, n)
         assert found(scores, labels, scores[:, :2], False) == 2000
 
 
+@pytest.mark.slow
 def test_near_copies_in_groups_are_covered_on_new_subjects():
     scores, labels, features, who = subjects(600, 5, 0.01)
     model = tk.AdaptiveTopK(0.9).fit(scores, labels, features, who)

@@ -20,7 +20,7 @@ def tempered_rule(scores, labels, new, lam=0.05):
     return sets.plug_in_k(new / minimize_scalar(risk, bounds=(0.1, 20)).x, lam=lam)
 
 
-@pytest.mark.parametrize("too_sure", [1, 8])
+@pytest.mark.parametrize("too_sure", [pytest.param(1, marks=pytest.mark.slow), 8])
 def test_on_few_rows_the_selector_is_as_good_as_the_plug_in_rule(too_sure):
     (scores, labels), (new, truth) = calibrated(1500), calibrated(10_000, seed=1)
     scores, new = too_sure * scores, too_sure * new
@@ -53,6 +53,7 @@ def test_the_papers_training_memorises_noise_and_the_default_does_not():
             assert (cost(sizes, scores, labels) > 0.9 * rule) == early_stopping
 
 
+@pytest.mark.slow
 def test_given_epochs_are_all_run_and_the_default_stops(monkeypatch):
     judged, real = [], _network._BestAverage.judge
     monkeypatch.setattr(
@@ -85,6 +86,7 @@ def test_a_handful_of_rows_gives_the_plug_in_rule(rows):
     assert np.mean(model.predict_k(new) == sets.plug_in_k(tempered)) == 1
 
 
+@pytest.mark.slow
 def test_only_the_leading_scores_and_the_rank_matter():
     scores, labels = calibrated(900, 300)
     logs, ranks = -np.sort(-log_softmax(scores, 1)), tk.label_ranks(scores, labels)

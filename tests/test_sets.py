@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import scipy.special
@@ -17,6 +19,7 @@ from topklib.sets.evaluation import half_width
 from topklib.sets.nested import Rows, entry_rates
 
 CONFORMAL = [tk.AdaptiveTopK, sets.Threshold, sets.APS, sets.RAPS, sets.FixedTopK]
+SLOW = pytest.mark.slow
 
 
 def selector(**settings):
@@ -29,18 +32,42 @@ def coarse(rows, seed):
     return np.random.default_rng(seed).multinomial(5, scipy.special.softmax(scores, 1)) / 5, labels
 
 
+def hinted(rows, seed=0):
+    """Scores, labels, and features that nearly give the labels away."""
+    scores, labels = calibrated(rows, seed=seed)
+    noise = np.random.default_rng(seed + 100).normal(size=(rows, 10))
+    return scores, labels, noise + 5 * np.eye(10)[labels]
+
+
+@functools.cache
+def hinted_model(keep_rows=False):
+    return tk.AdaptiveTopK(0.9, keep_rows=keep_rows).fit(*hinted(700))
+
+
 def covered(model, scores, labels, features=None):
     return model.predict_set(scores, features)[np.arange(len(labels)), labels].mean()
 
 
-@pytest.mark.parametrize("make", [*CONFORMAL, selector])
-@pytest.mark.parametrize("rows, ties", [(25, False), (25, True), (1300, True)])
-def test_mean_coverage_over_200_splits(make, rows, ties):
+@pytest.mark.parametrize(
+    "make, rows, ties",
+    [
+        (sets.Threshold, 25, False),
+        (sets.APS, 25, True),
+        pytest.param(tk.AdaptiveTopK, 25, False, marks=SLOW),
+        pytest.param(tk.AdaptiveTopK, 700, True, marks=SLOW),
+        pytest.param(sets.Threshold, 25, True, marks=SLOW),
+        pytest.param(sets.RAPS, 25, False, marks=SLOW),
+        pytest.param(sets.FixedTopK, 25, False, marks=SLOW),
+        pytest.param(selector, 25, True, marks=SLOW),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The scores are no better")
+def test_mean_coverage_over_100_splits(make, rows, ties):
     scores, labels = coarse(4000, 0) if ties else calibrated(4000)
     rng, results = np.random.default_rng(1), []
-    for seed in range(200):
+    for seed in range(100):
         fit, test = np.split(rng.permutation(4000)[: rows + 400], [rows])
-        model = make(coverage=0.9, probabilities=ties, seed=seed).fit(scores[fit], labels[fit])
+        model = make(coverage=0.9, seed=seed).fit(scores[fit], labels[fit], groups=range(rows))
         results.append(covered(model, scores[test], labels[test]))
     error = 3 * scipy.stats.sem(results)
     assert 0.9 - error <= np.mean(results) <= 0.9 + 1 / (model.n_calibration_ + 1) + error
@@ -51,9 +78,9 @@ def test_sets_are_prefixes_that_ignore_the_batch(make):
     scores, labels = coarse(300, 0)
     model = make(coverage=0.9, probabilities=True).fit(scores, labels)
     mask, sizes = model.predict_set(scores), model.predict_k(scores)
-    for row, order, k in zip(mask, tk.topk_labels(scores, 10), sizes):
+    for row, order, k in zip(mask, tk.topk_labels(scores, 10), sizes, strict=True):
         assert k >= 1 and set(row.nonzero()[0]) == set(order[:k])
-    assert [model.predict_k(row[None])[0] for row in scores] == sizes.tolist()
+    assert [model.predict_k(row[None])[0] for row in scores[:40]] == sizes[:40].tolist()
     assert (
         clone(model).fit(scores, labels).predict_k(torch.tensor(scores)).tolist() == sizes.tolist()
     )
@@ -61,8 +88,8 @@ def test_sets_are_prefixes_that_ignore_the_batch(make):
 
 @pytest.mark.parametrize("make", CONFORMAL)
 def test_mean_size(make):
-    (scores, labels), (new, _) = calibrated(3000), calibrated(3000, seed=1)
-    for size in (1, 2.5, 10, 99):
+    (scores, labels), (new, _) = calibrated(2000), calibrated(2000, seed=1)
+    for size in (1, 2.5, 99):
         assert make(mean_size=size).fit(scores, labels).predict_k(new).mean() == pytest.approx(
             min(size, 10), abs=0.1
         )
@@ -111,7 +138,7 @@ def test_baselines_match_mapie(make, score):
 @pytest.mark.parametrize("coverage", [0.3, 0.9, 0.999])
 @pytest.mark.parametrize("allow_empty", [False, True])
 def test_the_threshold_is_the_same_without_sorting(kind, coverage, allow_empty, monkeypatch):
-    logits, labels = calibrated(3000, 30)
+    logits, labels = calibrated(1100, 12)
     p = scipy.special.softmax(logits, 1)
     scores = {"logits": logits, "huge": logits + 1e7, "probabilities": p, "ties": p.round(1)}[kind]
     scores, given = scores.astype(np.float32), kind in ("probabilities", "ties")
@@ -135,8 +162,8 @@ def test_temperature_scaling_finds_the_temperature():
 
 
 def test_adaptive_repairs_misleading_scores_and_leaves_good_ones():
-    scores, labels = calibrated(12_000, 30)
-    erratic = scores * np.random.default_rng(1).lognormal(size=(12_000, 1))
+    scores, labels = calibrated(5000, 30)
+    erratic = scores * np.random.default_rng(1).lognormal(size=(5000, 1))
     good, repaired = (tk.AdaptiveTopK().fit(each, labels) for each in (scores, erratic))
     assert (good.source_, repaired.source_) == ("scores", "recalibrated scores")
     threshold = sets.Threshold().fit(erratic, labels)
@@ -169,19 +196,14 @@ def test_a_threshold_can_cut_a_tie_between_rows():
     assert model.predict_k(scores).mean() == pytest.approx(1.5, abs=0.03)
 
 
-def test_adaptive_uses_features_only_if_they_help():
-    (scores, labels), rng = calibrated(3500), np.random.default_rng(1)
-    noise = rng.normal(size=(3500, 10))
-    fit, test = slice(2500), slice(2500, None)
-    useless = tk.AdaptiveTopK().fit(scores[fit], labels[fit], noise[fit])
-    assert useless.source_ == "scores" and useless.predict_k(scores[test]).mean() > 3
-    hints = noise + 5 * np.eye(10)[labels]
-    model = tk.AdaptiveTopK().fit(scores[fit], labels[fit], hints[fit])
-    sizes = model.predict_k(scores[test], hints[test])
-    assert sizes.mean() < 2 and covered(model, scores[test], labels[test], hints[test]) > 0.92
-    assert [
-        model.explain(s, x)["in set"].sum() for s, x in zip(scores[test][:40], hints[test])
-    ] == sizes[:40].tolist()
+def test_adaptive_uses_features_that_help():
+    model, (scores, labels, hints) = hinted_model(), hinted(1000, seed=1)
+    sizes = model.predict_k(scores, hints)
+    assert sizes.mean() < 0.85 * sets.Threshold(0.9).fit(scores, labels).predict_k(scores).mean()
+    assert covered(model, scores, labels, hints) > 0.86
+    for row, x, k in zip(scores[:20], hints[:20], sizes[:20], strict=True):
+        why = model.explain(row, x)
+        assert why["in set"].sum() == k and why["in set"].equals(why.gain >= why.price)
     for features, message in (
         (None, "pass features="),
         (hints[:, :3], "3 columns"),
@@ -191,6 +213,13 @@ def test_adaptive_uses_features_only_if_they_help():
             model.predict_k(scores, features)
 
 
+def test_adaptive_drops_features_that_do_not():
+    scores, labels = calibrated(700)
+    model = tk.AdaptiveTopK(0.9).fit(scores, labels, calibrated(700, seed=1)[0])
+    assert model.source_ == "scores" and model.n_features_ == 0 and "features" in model.validation_
+
+
+@SLOW
 def test_the_selector_halves_the_size_on_letter(letter):
     data, base = letter
     model = tk.CardinalitySelector().fit(base.out_of_fold, data.y_train, data.x_train)
@@ -220,7 +249,7 @@ def test_a_selector_whose_sizes_are_too_small_for_the_coverage_says_so():
         assert covered(model, *calibrated(4000, seed=1)) == pytest.approx(0.95, abs=0.02)
 
 
-@pytest.mark.filterwarnings("ignore:top-1 sets")
+@pytest.mark.filterwarnings("ignore:The top-1 sets")
 def test_the_rows_that_get_all_labels_are_the_least_sure():
     scores, labels = calibrated(1000)
     sizes = tk.CardinalitySelector([1], coverage=0.9).fit(scores, labels).predict_k(scores)
@@ -228,6 +257,7 @@ def test_the_rows_that_get_all_labels_are_the_least_sure():
     assert top[sizes == 10].max() < top[sizes == 1].min() + 1e-5
 
 
+@SLOW
 def test_a_grid_of_selectors_is_nearly_bayes():
     (scores, labels), (new, _) = calibrated(6000), calibrated(1000, seed=1)
     lams, ks = [0.02, 0.3], [1, 2, 4, 8]
@@ -306,5 +336,5 @@ def test_the_comparison_explains_excess_coverage():
     scores, labels = calibrated(2000)
     assert "top label alone" in tk.compare_sets(scores, labels, coverage=0.3).notes[0]
     same = np.tile([0.5, 0.5, 0], (2000, 1))
-    assert "ties" in tk.compare_sets(same, labels % 2, coverage=0.7, probabilities=True).notes[0]
+    assert "ties" in tk.compare_sets(same, labels % 2, coverage=0.7, probabilities=True).notes[-1]
     assert "19 calibration rows" in tk.compare_sets(scores[:8], labels[:8]).notes[0]

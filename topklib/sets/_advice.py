@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from topklib.sets._traces import OURS, OWN, REFERENCE, ratio
+from topklib.sets._traces import EACH, FIXED, OURS, OWN, REFERENCE, ratio
 from topklib.sets.base import SetPredictor
-from topklib.sets.baselines import FixedTopK
 from topklib.sets.evaluation import SetEvaluation
-from topklib.sets.nested import NUDGE, SLACK, Rows
+from topklib.sets.nested import SLACK, Rows
 
 _WORTH_IT = 0.98
 """A less simple method must need less than this share of the labels."""
@@ -27,23 +26,15 @@ def shortest_method(sizes: dict[str, np.ndarray], results: dict[str, SetEvaluati
     return choice
 
 
-def k_for_coverage(fixed: SetPredictor, matched_size: float, delivered_size: float) -> int | None:
-    """The least whole k that holds the calibrated `FixedTopK` sets, if it is no real loss."""
-    k = int(np.clip(np.floor(fixed.threshold_ + SLACK) + 1, 1, fixed.n_classes_))
-    return k if k <= max(matched_size / _WORTH_IT, delivered_size) else None
-
-
-def k_for_size(ranks: np.ndarray, mean_size: float, delivered_coverage: float) -> int | None:
-    """The least whole k within `mean_size` that misses about as seldom, if there is one."""
-    for k in range(1, math.floor(mean_size) + 1):
-        if _WORTH_IT * np.mean(ranks > k) <= 1 - delivered_coverage + 1e-12:
+def whole_k(fixed: SetPredictor, ranks: np.ndarray, size: float, best: SetEvaluation) -> int | None:
+    """The least k that does about as well as the `best` method, whose matched size is `size`."""
+    if fixed.mean_size is None:
+        k = int(np.clip(np.floor(fixed.threshold_ + SLACK) + 1, 1, fixed.n_classes_))
+        return k if k <= max(size / _WORTH_IT, best.mean_size) else None
+    for k in range(1, math.floor(fixed.mean_size) + 1):
+        if _WORTH_IT * np.mean(ranks > k) <= 1 - best.coverage + 1e-12:
             return k
     return None
-
-
-def name_of(k: int) -> str:
-    """The name of the predictor that always gives k labels."""
-    return "top label" if k == 1 else f"top-{k}"
 
 
 def delivered(coverage: float | None, mean_size: float | None, result: SetEvaluation) -> str:
@@ -57,40 +48,70 @@ def delivered(coverage: float | None, mean_size: float | None, result: SetEvalua
     )
 
 
-def instruction(name: str, model: SetPredictor, test: Rows, result: SetEvaluation) -> str:
-    """What to do."""
-    if result.mean_size == model.n_classes_:
+def keep_k(k: int, n: int, coverage: float | None) -> str:
+    """What to do if one k serves all rows. Only a coverage is a need that can be enough."""
+    labels = "the top label" if k == 1 else f"the {k} best labels"
+    if coverage is None:
+        return f"Keep {labels}: within that size, no method covers clearly more."
+    if k == n:
         return "Nothing short of all labels can be shown to meet the need on these rows."
-    if name == name_of(1):
-        return "The top label alone is enough."
-    if name.startswith("top-"):
-        return f"A fixed k is enough: keep the {result.mean_size:.0f} best labels."
+    return "The top label alone is enough." if k == 1 else f"A fixed k is enough: keep {labels}."
+
+
+def instruction(name: str, model: SetPredictor, rows: Rows, plain: SetEvaluation) -> str:
+    """What to do with a fitted method. `plain` is what one threshold delivers."""
+    if name == EACH:
+        return (
+            "Each class has a threshold of its own, and so the guarantee. One threshold for all "
+            f"needs {plain.mean_size:.2f} labels, but covers its worst class "
+            f"{plain.by_class.coverage.min():.1%} of the time."
+        )
     if name != REFERENCE:
-        mixing = ", mixing two neighbouring k" * isinstance(model, FixedTopK)
-        return f"Use {name}{mixing}: its sets are clearly shorter than a plain threshold's."
-    cut, caveat = _stated_cut(max(model.threshold_, 0), test, result.mean_size)
-    return (
-        "One softmax threshold is enough: keep the top label, and every label whose probability "
-        f"is at least {cut:g}.{caveat}"
+        title = f"{name}, mixing two neighbouring k" if name == FIXED else name
+        return f"Use {title}: its sets are clearly shorter than a plain threshold's."
+    verdict = "Use one softmax threshold" if model.mean_size else "One softmax threshold is enough"
+    cut = _stated_cut(model, rows)
+    if cut is None:
+        return (
+            f"{verdict}, and apply it with the saved predictor. No cut by hand gives its sets, "
+            "since it keeps only some of the labels that are tied, or nearly so, at its threshold."
+        )
+    return f"{verdict}: keep the top label, and every label whose probability is at least {cut}."
+
+
+def _stated_cut(model: SetPredictor, rows: Rows) -> float | None:
+    """A probability of few digits that gives each row the model's set, if there is one."""
+    least_kept, most_left = 1.0, 0.0
+    for part in rows.chunks():
+        scores = part.wide(ordered=True)
+        p = (scores if part.probabilities else scores.softmax(1)).numpy()[:, 1:]
+        kept = np.arange(1, model.n_classes_) < model._sizes(part)[:, None]
+        least_kept = p.min(initial=least_kept, where=kept)
+        most_left = p.max(initial=most_left, where=~kept)
+    # The margins leave room for a softmax in float32, and for votes that are stored in it.
+    low, high = most_left * (1 + 1e-6), least_kept * (1 - 1e-6)
+    near = min(max(math.exp(-max(model.threshold_, 0)), low), high)
+    for digits in range(3, 9):
+        for aim in (near, (low + high) / 2):
+            cut = float(f"{aim:.{digits}g}")
+            if low < cut <= high:
+                return cut
+    return None
+
+
+def worst_class(result: SetEvaluation, coverage: float | None, per_class: bool) -> str:
+    """The least covered of the classes whose whole interval is below the need, or nothing."""
+    below = result.by_class[result.by_class.high < (coverage or result.coverage)]
+    if below.empty:
+        return ""
+    worst = next(below.nsmallest(1, "coverage").itertuples())
+    text = (
+        f"But the class {str(worst.Index)!r} is covered only {worst.coverage:.1%} of the time "
+        f"({worst.low:.1%} to {worst.high:.1%}, on {worst.rows} test rows)."
     )
-
-
-def _stated_cut(level: float, test: Rows, mean_size: float) -> tuple[float, str]:
-    """The probability e^−level with enough digits to give sets of `mean_size`, or why none do."""
-    exact = math.exp(-level) if level < 184 else 0.0  # below 1e-80 it stands for no probability
-    cuts = [float(f"{exact:.{digits}g}") for digits in range(3, 7)]
-    for cut in cuts if exact else []:
-        above = ((np.exp(part.log_probabilities()) >= cut).sum(1) for part in test.chunks())
-        kept = sum(count.clip(min=1).sum() for count in above)
-        if abs(kept / len(test.labels) / mean_size - 1) <= 0.01:
-            return cut, ""
-    logs = (part.log_probabilities() for part in test.chunks())
-    near = np.concatenate([x[np.abs(x + level) < NUDGE * (x.shape[1] + 1)] for x in logs])
-    if 0 < len(np.unique(near)) <= len(near) / 2:
-        cut, how = cuts[0], "are tied at"
-    else:
-        cut, how = cuts[-1], "are very close to"
-    return cut, f" Many labels {how} that value, and the predictor keeps only some of them."
+    if per_class:
+        return f"{text} Its guarantee is an average over calibration samples."
+    return f"{text} For a coverage of each class, use --per-class (per_class=True)."
 
 
 def comparison(sizes: dict[str, np.ndarray], name: str, matched: float) -> str:

@@ -34,18 +34,12 @@ class Objective:
 
     def tables(self, n: int) -> list[Tensor]:
         """For each K, the loss's weights by (the label's rank − 1, λ, k)."""
-        ranks = torch.arange(1, n + 1)
-        costs = (
-            torch.stack(
-                [
-                    costs_at_ranks(ranks, ks, size_prices(ks, lam, self.size_cost))
-                    for lam in self.lams
-                ],
-                1,
-            )
-            for ks in self.choices
-        )
-        return [self.loss.cost_weights(c, self.shift).float() for c in costs]
+        ranks, tables = torch.arange(1, n + 1), []
+        for ks in self.choices:
+            prices = [size_prices(ks, lam, self.size_cost) for lam in self.lams]
+            costs = torch.stack([costs_at_ranks(ranks, ks, price) for price in prices], 1)
+            tables.append(self.loss.cost_weights(costs, self.shift).float())
+        return tables
 
     def heads(self, outputs: Tensor) -> list[Tensor]:
         """For each K, its part of the network's outputs as (rows, λ, k)."""
@@ -88,9 +82,8 @@ class _BestAverage:
 
     def __init__(self, network: nn.Sequential, risk: Callable[[nn.Module], float]) -> None:
         self.mean, self.best, self.risk = copy.deepcopy(network), copy.deepcopy(network), risk
-        self.pairs = [
-            (m.data, p.data) for m, p in zip(self.mean.parameters(), network.parameters())
-        ]
+        pairs = zip(self.mean.parameters(), network.parameters(), strict=True)
+        self.pairs = [(mean.data, weight.data) for mean, weight in pairs]
         self.steps, self.best_step, self.least = 0, 0, math.inf
 
     def step(self) -> None:
@@ -137,8 +130,8 @@ def fit(
     def risk(network: nn.Module, batch: Tensor) -> Tensor:
         outputs = network((x[batch] - mean) / scale)  # not beforehand, which would copy them all
         outputs = outputs if start is None else outputs + start[batch]
-        place, heads = places[batch], objective.heads(outputs)
-        each = [objective.loss.weighted(r, table[place]) for r, table in zip(heads, tables)]
+        place, heads = places[batch], zip(objective.heads(outputs), tables, strict=True)
+        each = [objective.loss.weighted(head, table[place]) for head, table in heads]
         return torch.cat(each, 1).sum() / len(batch)
 
     # Weights are averaged: the 1 − c of neighbouring k differ by less than Adam's own noise.

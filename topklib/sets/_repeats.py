@@ -27,32 +27,24 @@ def group_numbers(groups: Array, rows: int) -> np.ndarray | None:
 def exact_repeats(rows: Rows) -> np.ndarray | None:
     """Groups of rows that are copies of one another, or None if there are none.
 
-    Independent rows can be equal too, as votes and rounded probabilities often are. Those stay
+    Independent rows can be equal too, as votes, a tree's leaves and categories are. Those stay
     apart: counting the commonest rows once would calibrate for other data than the caller's.
     """
-    features = None if rows.features is None else _alike(rows.features)
-    groups = _repeated_scores(rows, features)
-    if rows.features is not None and features is not None:
-        # Copies may have other scores, from other folds. Many such rows are a category instead.
-        few = np.bincount(features)[features] <= max(10, len(groups) // 100)
-        alike = _are_fine(rows.features, features) | _label_repeats_too(features, rows.labels, few)
-        alone = len(groups) + np.arange(len(groups))
-        groups = _joined(groups, np.where(few & alike, features, alone))
-    return group_numbers(groups, len(groups))
-
-
-def _repeated_scores(rows: Rows, features: np.ndarray | None) -> np.ndarray:
-    """The same number for rows whose scores and label are copies."""
     total = len(rows.scores)
-    if _alike(rows.scores[:, :8]).max() == total - 1:
-        return np.arange(total)
-    same = _alike(rows.scores)
-    # Values that meet by chance also turn up in another order of the classes.
-    by_chance = _varies(same, within=_alike(rows.scores, sort=True))
-    copied = ~by_chance & _label_repeats_too(same, rows.labels, ~by_chance)
-    whole = _pairs(same, rows.labels)
-    whole = whole if features is None else _pairs(whole, features)
-    return np.where(copied, total + same, _whole_copies(whole))
+    groups = alone = np.arange(total)
+    if _alike(rows.scores[:, :8]).max() < total - 1:
+        # Values that meet by chance also turn up in another order of the classes.
+        same = _alike(rows.scores)
+        one_order = _constant(same, within=_alike(rows.scores, sort=True))
+        copied = one_order & _share_labels(same, rows.labels, among=one_order)
+        groups = np.where(copied, total + same, alone)
+    if rows.features is not None:
+        # Copies may have other scores, from other folds. Many equal rows are a category instead.
+        same = _alike(rows.features)
+        few = np.bincount(same)[same] <= max(10, total // 100)
+        copied = _are_fine(rows.features, same) | _share_labels(same, rows.labels, among=few)
+        groups = _joined(groups, np.where(few & copied, total + same, alone))
+    return group_numbers(groups, total)
 
 
 def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -68,29 +60,15 @@ def _alike(x: np.ndarray, sort: bool = False) -> np.ndarray:
     return pd.factorize(np.concatenate([row_hashes(np.sort(p) if sort else p) for p in parts]))[0]
 
 
-def _pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The same number for rows that agree in both."""
-    return pd.factorize(a * (b.max() + 1) + b)[0]
+def _constant(values: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """For each row, whether all rows with the same `within` have its value."""
+    return pd.Series(values).groupby(within).transform("nunique").to_numpy() == 1
 
 
-def _varies(values: np.ndarray, within: np.ndarray) -> np.ndarray:
-    """For each row, whether some row with the same `within` has another value."""
-    one = np.empty(within.max() + 1, dtype=values.dtype)
-    one[within] = values
-    return np.bincount(within, values != one[within])[within] > 0
-
-
-def _label_repeats_too(same: np.ndarray, labels: np.ndarray, among: np.ndarray) -> np.ndarray:
+def _share_labels(same: np.ndarray, labels: np.ndarray, among: np.ndarray) -> np.ndarray:
     """For each row, whether its equals share its label, as they do in over 90% of all cases."""
-    agreed, repeated = ~_varies(labels, within=same), among & (np.bincount(same)[same] > 1)
+    agreed, repeated = _constant(labels, within=same), among & (np.bincount(same)[same] > 1)
     return agreed & (len(np.unique(same[repeated & agreed])) > 0.9 * len(np.unique(same[repeated])))
-
-
-def _whole_copies(same: np.ndarray) -> np.ndarray:
-    """Equal rows in groups of m, if many kinds of row all occur a multiple of m times."""
-    counts = np.bincount(same)
-    copies = np.gcd.reduce(counts) if len(counts) >= 20 else 1
-    return np.argsort(np.argsort(same, kind="stable")) // copies
 
 
 def _are_fine(x: np.ndarray, same: np.ndarray) -> bool:
@@ -133,7 +111,7 @@ def _close_share(values: np.ndarray, labels: np.ndarray) -> float:
     found = distances.topk(3 * k, largest=False)
     nearest = found.indices[:, 0].numpy()
     first = (x[queries] - x[nearest]).norm(dim=1).numpy()
-    near, far = (found.values[:, j - 1].numpy().clip(min=1e-6) for j in (k, 3 * k))
+    near, far = found.values[:, [k - 1, 3 * k - 1]].numpy().clip(min=1e-6).T
     dimension = np.log(3) / max(np.median(np.log(far / near)), 1e-3)
     close = first / near < min((0.01 / k) ** (1 / dimension), 0.7)
     # A close neighbour with another label speaks for a cluster, and against copies.

@@ -1,4 +1,4 @@
-"""Second opinions on the label, from the features: small networks, and the nearest neighbours."""
+"""Second opinions on the label, from the features: small networks, and perhaps the neighbours."""
 
 import numpy as np
 import torch
@@ -71,9 +71,15 @@ def _fit_neighbours(features: np.ndarray, x: Tensor, labels: np.ndarray, base: W
 
 
 def fit(
-    features: np.ndarray, labels: np.ndarray, n: int, device: str, seed: int, progress: bool
+    features: np.ndarray,
+    labels: np.ndarray,
+    n: int,
+    device: str,
+    seed: int,
+    progress: bool,
+    keep_rows: bool,
 ) -> Weights:
-    """Train on rows that are in random order."""
+    """Train on rows that are in random order. Only the neighbours need them to be kept."""
     where = _loop.pick_device(device)
     x, mean, scale = _loop.standardise(torch.tensor(features, device=where))
     parts = {}
@@ -81,9 +87,10 @@ def fit(
         for i in range(_NETWORKS):
             network = _train_network(x, torch.tensor(labels, device=where), n, progress)
             parts[f"network{i}"] = _network.arrays_of(network, mean, scale)
-    kept = slice(_MOST_NEIGHBOURS)
-    scaling = {"mean": mean.cpu().numpy(), "scale": scale.cpu().numpy()}
-    parts["neighbours"] = _fit_neighbours(features[kept], x[kept], labels[kept], scaling)
+    if keep_rows:
+        kept = slice(_MOST_NEIGHBOURS)
+        scaling = {"mean": mean.cpu().numpy(), "scale": scale.cpu().numpy()}
+        parts["neighbours"] = _fit_neighbours(features[kept], x[kept], labels[kept], scaling)
     return {f"{name}.{key}": value for name, part in parts.items() for key, value in part.items()}
 
 
@@ -110,4 +117,6 @@ def opinions(weights: Weights, features: np.ndarray, n: int) -> list[Tensor]:
     """(N, n) log-probabilities from the networks together, and from each width of the kernel."""
     names = sorted({key.split(".")[0] for key in weights if key.startswith("network")})
     logs = [_network.forward(_part(weights, name), features).log_softmax(1) for name in names]
-    return [torch.stack(logs).mean(0), *_votes(_part(weights, "neighbours"), features, n)]
+    neighbours = _part(weights, "neighbours")
+    votes = _votes(neighbours, features, n) if neighbours else []
+    return [torch.stack(logs).mean(0), *votes]

@@ -11,7 +11,7 @@ from topklib.metrics import last_argmax
 from topklib.sets import _network
 from topklib.sets._network import Objective
 from topklib.sets.estimates import likeliest_temperature, tempered
-from topklib.sets.evaluation import _standard_error
+from topklib.sets.evaluation import standard_error
 from topklib.sets.nested import Rows
 
 Weights = dict[str, np.ndarray]
@@ -86,6 +86,6 @@ def _trust(weights: Weights, objective: Objective, held: Rows) -> np.ndarray:
     for head in np.split(np.arange(start.shape[1]), np.cumsum(widths)[:-1]):
         before, after = (head[last_argmax(r[:, head]).numpy()] for r in (start, corrected))
         old, new = ((ranks > weights["sizes"][i]) - weights["savings"][i] for i in (before, after))
-        error = np.hypot(_standard_error(old - new, held.groups), 1 / len(ranks))
+        error = np.hypot(standard_error(old - new, held.groups), 1 / len(ranks))
         shares.append(np.interp(np.mean(old - new) / error, [1, 2.5], [0, 1]))
     return np.repeat(shares, widths)

@@ -1,4 +1,4 @@
-"""Every method's sets on the test rows, as calibrated and at other thresholds."""
+"""Every method's sets on the test rows, at many thresholds."""
 
 from dataclasses import dataclass
 
@@ -6,35 +6,34 @@ import numpy as np
 
 from topklib._checks import Array
 from topklib.sets.base import SetPredictor
-from topklib.sets.nested import SLACK, Rows
+from topklib.sets.nested import Rows
 
 OURS, REFERENCE, OWN = "AdaptiveTopK", "threshold", "second model's own threshold"
+FIXED, EACH = "fixed top-k", "threshold for each class"
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Each test row's set size and whether it is covered, at the fitted and at other thresholds."""
+    """Each test row's set size and whether it is covered, at each of many thresholds."""
 
-    fitted: np.ndarray
     sizes: np.ndarray
     covered: np.ndarray
 
     def size_at(self, coverage: Array, weights: np.ndarray | None = None) -> Array:
         """The mean size at which the rows, with these weights, reach `coverage`."""
-        means = (np.average(x, axis=0, weights=weights) for x in (self.covered, self.sizes))
-        reached, first = np.unique(next(means), return_index=True)
-        return np.interp(coverage, reached, next(means)[first])
+        coverages = np.average(self.covered, axis=0, weights=weights)
+        sizes = np.average(self.sizes, axis=0, weights=weights)
+        reached, first = np.unique(coverages, return_index=True)
+        return np.interp(coverage, reached, sizes[first])
 
 
 def trace(model: SetPredictor, rows: Rows, coverages: np.ndarray) -> Trace:
     """Move the model's threshold so that it covers each of `coverages` on `rows`."""
-    levels = [model._levels(part) for part in rows.chunks()]
-    ranks = [part.ranks() for part in rows.chunks()]
-    own = np.concatenate([part[np.arange(len(r)), r - 1] for part, r in zip(levels, ranks)])
-    cuts = np.quantile(own, coverages, method="inverted_cdf")
-    cuts = np.concatenate([[model.threshold_ + SLACK, -np.inf], cuts, [own.max()]])
-    sizes = np.array([np.searchsorted(row, cuts, side="right") for part in levels for row in part])
-    return Trace(sizes[:, 0], sizes[:, 1:], own[:, None] <= cuts[1:])
+    levels = np.concatenate([model._levels(part) for part in rows.chunks()])
+    own = levels[np.arange(len(levels)), rows.ranks() - 1]
+    cuts = np.r_[-np.inf, np.quantile(own, coverages, method="inverted_cdf"), own.max()]
+    sizes = np.array([np.searchsorted(row, cuts, side="right") for row in levels])
+    return Trace(sizes, own[:, None] <= cuts)
 
 
 def coverage_grid(top1: float, around: float, rows: int) -> np.ndarray:

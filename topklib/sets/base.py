@@ -1,66 +1,97 @@
 """The scikit-learn face of every set predictor."""
 
+import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
 
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib._files import PathLike
+from topklib._scores import are_probabilities
 from topklib.metrics import topk_labels
-from topklib.sets import _format, screening
-from topklib.sets.conformal import _grouped_threshold
-from topklib.sets.names import Names, require_columns
+from topklib.sets import _format, conformal, screening
+from topklib.sets.names import Names, column_order, require_features
 from topklib.sets.nested import SLACK, Rows, prefix_mask, size_threshold
+
+_MOST_TO_SEARCH = 10_000
+"""In more rows, near-copies hardly move a quantile. They matter only if features are trained on."""
 
 
 class SetPredictor(BaseEstimator):
-    """Predicts for each row a prefix of the ranking that its scores give."""
+    """Predicts for each row a set of the labels that its scores rank highest."""
 
-    probabilities: bool
+    coverage: float | None
+    mean_size: float | None
+    probabilities: bool | None
     n_classes_: int
     n_features_: int
     """The number of feature columns that predictions need; 0 if they need none."""
     classes_: np.ndarray
-    threshold_: float
+    score_columns_: list[str] | None
+    feature_columns_: list[str] | None
+    numbered_labels_: bool
+    probabilities_: bool
+    """Whether `fit` read the scores as probabilities."""
+    saw_negative_: bool
+    threshold_: Any
     weights_: dict[str, np.ndarray]
-    # The defaults stand for files that do not hold these four.
-    score_columns_: list[str] | None = None
-    feature_columns_: list[str] | None = None
-    numbered_labels_ = False
-    """Whether `fit` got column numbers as labels, although the classes have names."""
-    saw_logits_ = False
-    """Whether `fit` got scores that are clearly no probabilities."""
     _chunk = check.CHUNK
+    _trains = False
+    # With scikit-learn's metadata routing, a search passes these on with no further request.
+    __metadata_request__score = {"scores": UNUSED, "labels": UNUSED, "features": True}
+    __metadata_request__fit = __metadata_request__score | {"groups": True, "classes": True}
 
     def _fit(self, rows: Rows) -> None:
         raise NotImplementedError
+
+    def _need(self) -> tuple[float | None, float | None]:
+        return need(self.coverage, self.mean_size)
 
     def _levels(self, rows: Rows) -> np.ndarray:
         """(N, n): the least threshold at which each rank is in the set, increasing along a row."""
         raise NotImplementedError
 
+    def _label_levels(self, rows: Rows) -> np.ndarray:
+        own = [self._levels(p)[np.arange(len(p.labels)), p.ranks() - 1] for p in rows.chunks()]
+        return np.concatenate(own)
+
     def _sizes(self, rows: Rows) -> np.ndarray:
         return np.count_nonzero(self._levels(rows) <= self.threshold_ + SLACK, axis=1)
-
-    def _label_levels(self, rows: Rows) -> np.ndarray:
-        return self._levels(rows)[np.arange(len(rows.labels)), rows.ranks() - 1]
 
     def _mask(self, rows: Rows) -> np.ndarray:
         return prefix_mask(rows.scores, self._sizes(rows))
 
-    def _calibrate(self, rows: Rows, coverage: float | None, mean_size: float | None) -> None:
+    def _sets(self, rows: Rows) -> np.ndarray:
+        mask, start = np.empty(rows.scores.shape, dtype=bool), 0
+        for part in rows.chunks(self._chunk):
+            mask[start : start + len(part.scores)] = self._mask(part)
+            start += len(part.scores)
+        return mask
+
+    def _calibrate(self, rows: Rows) -> None:
+        coverage, mean_size = self._need()
         self.n_calibration_ = rows.units
         if coverage is not None:
-            levels = np.concatenate([self._label_levels(part) for part in rows.chunks()])
-            self.threshold_ = _grouped_threshold(levels, coverage, rows.groups)
+            self.threshold_ = conformal.quantile(self._label_levels(rows), coverage, rows.groups)
         elif mean_size is not None:
             parts = map(self._levels, rows.chunks())
             self.threshold_ = size_threshold(parts, len(rows.scores), mean_size)
+
+    def _warnings(self) -> list[str]:
+        """Why the sets are longer than they could be. They cover as asked all the same."""
+        coverage = self._need()[0]
+        if coverage is None or self.threshold_ < math.inf:
+            return []
+        return [f"{conformal.too_few(coverage, self.n_calibration_)} Every set holds all labels."]
 
     @_loop.torch_defaults()
     def fit(
@@ -76,29 +107,30 @@ class SetPredictor(BaseEstimator):
         """Fit on (N, n) scores of rows that the scoring model was not trained on.
 
         Rows with the same entry in `groups`, such as one subject's, stay on one side of every
-        split and count as one draw. Without `groups`, exact repeats are treated so. `y` is
-        scikit-learn's name for `labels`.
+        split and count as one draw. Without `groups`, exact repeats are treated so, and many
+        near-copies are refused. `y` is scikit-learn's name for `labels`.
         """
         labels = _labels_or_y(labels, y)
         rows = Rows.checked(scores, self.probabilities, features, labels, classes)
-        names = Names.of(scores, labels, features, classes)
-        thorough = features is not None and self._trains_and_calibrates()
-        return self._fit_checked(screening.screened(rows, groups, thorough), names)
-
-    def _trains_and_calibrates(self) -> bool:
-        return False
+        calibrates = self._need() != (None, None)
+        exposed = len(rows.scores) <= _MOST_TO_SEARCH or (self._trains and features is not None)
+        rows = screening.screened(rows, groups, near_copies=calibrates and exposed)
+        self._fit_checked(rows, Names.of(scores, labels, features, classes))
+        for message in screening.chance_warnings(rows) + self._warnings():
+            warnings.warn(message, stacklevel=3)
+        return self
 
     def _fit_checked(self, rows: Rows, names: Names) -> Self:
         # A fit that fails or is interrupted leaves an earlier one as it was.
         fresh = type(self)(**self.get_params(deep=False))
         fresh.n_classes_, fresh.n_features_, fresh.weights_ = rows.scores.shape[1], 0, {}
         fresh.classes_, fresh.score_columns_, fresh.feature_columns_, fresh.numbered_labels_ = names
-        fresh.saw_logits_ = not (rows.probabilities or screening.sum_to_one(rows.scores))
+        fresh.probabilities_ = rows.probabilities
+        fresh.saw_negative_ = bool(rows.scores[:1000].min() < 0)
         fresh._fit(rows)
         for name in self._fitted():
             delattr(self, name)
-        for name, value in fresh._fitted().items():
-            setattr(self, name, value)
+        vars(self).update(fresh._fitted())
         return self
 
     def _fitted(self) -> dict[str, Any]:
@@ -121,34 +153,52 @@ class SetPredictor(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _rows(self, scores: Array, features: Array) -> Rows:
-        check_is_fitted(self)
-        if self.n_features_ and features is None:
-            raise ValueError("this model was fitted with features: pass features= here too")
-        features = features if self.n_features_ else None
-        return self._score_rows(scores, features)
-
-    def _score_rows(self, scores: Array, features: Array) -> Rows:
-        self._require_columns(scores, features)
-        rows = Rows.checked(scores, self.probabilities, features)
-        if rows.scores.shape[1] != self.n_classes_:
+    def _are_probabilities(self, s: Tensor) -> bool:
+        """The kind of new scores. It may differ from the fit's if the logits have a negative."""
+        found = are_probabilities(s, self.probabilities)
+        if self.probabilities is None:
+            doubtful = found != self.probabilities_ and not self.saw_negative_ and s.min() >= 0
+        else:  # a few rows of logits may sum to 1 by chance
+            doubtful = not found and self.saw_negative_ and len(s) > 3 and are_probabilities(s)
+        if doubtful:
+            kind = "probabilities" if self.probabilities_ else "logits"
             raise ValueError(
-                f"scores has {rows.scores.shape[1]} columns, but the model was fitted on "
+                f"the model was fitted on {kind}, but these scores do not look like {kind}: say "
+                "what they are with set_params(probabilities=...), --probabilities or --logits"
+            )
+        return found
+
+    def _score_rows(self, scores: Array, any_order: bool = True) -> Rows:
+        check_is_fitted(self)
+        s = check.score_matrix(scores).detach()
+        if s.shape[1] != self.n_classes_:
+            raise ValueError(
+                f"scores has {s.shape[1]} columns, but the model was fitted on "
                 f"{self.n_classes_} classes"
             )
-        if self.saw_logits_ and len(rows.scores) > 3 and screening.sum_to_one(rows.scores):
-            screening.warn("The rows look like probabilities, but the model was fitted on logits.")
-        if rows.features is not None and rows.features.shape[1] != self.n_features_:
-            raise ValueError(
-                f"features has {rows.features.shape[1]} columns, but the model was fitted on "
-                f"{self.n_features_}"
-            )
-        return rows
+        if order := column_order(scores, self.score_columns_, self.classes_):
+            if not any_order:
+                raise ValueError(
+                    "the result has a column for each of classes_, so the columns of scores need "
+                    "the same order as in the fit. predict_labels takes them in any order"
+                )
+            s = s[:, order]
+        return Rows(check.to_numpy(s), self._are_probabilities(s))
 
-    def _require_columns(self, scores: Array, features: Array) -> None:
-        require_columns(scores, "scores", self.score_columns_, self.classes_)
-        if self.n_features_:
-            require_columns(features, "features", self.feature_columns_)
+    def _rows(self, scores: Array, features: Array, any_order: bool = True) -> Rows:
+        rows = self._score_rows(scores, any_order)
+        if not self.n_features_:
+            return rows
+        if features is None:
+            raise ValueError("this model was fitted with features: pass features= here too")
+        check.same_rows(rows.scores, "scores", features, "features")
+        require_features(features, self.feature_columns_)
+        x = check.to_numpy(check.feature_matrix(features))
+        if x.shape[1] != self.n_features_:
+            raise ValueError(
+                f"features has {x.shape[1]} columns, but the model was fitted on {self.n_features_}"
+            )
+        return rows._replace(features=x)
 
     @_loop.torch_defaults()
     def predict_k(self, scores: Array, features: Array = None) -> Array:
@@ -159,29 +209,45 @@ class SetPredictor(BaseEstimator):
     @_loop.torch_defaults()
     def predict_set(self, scores: Array, features: Array = None) -> Array:
         """Each row's set, as (N, n) booleans."""
-        rows = self._rows(scores, features)
-        mask, start = np.empty(rows.scores.shape, dtype=bool), 0
-        for part in rows.chunks(self._chunk):
-            mask[start : start + len(part.scores)] = self._mask(part)
-            start += len(part.scores)
-        return check.like(mask, scores)
+        return check.like(self._sets(self._rows(scores, features, any_order=False)), scores)
 
     @_loop.torch_defaults()
     def predict_labels(self, scores: Array, features: Array = None) -> list[list]:
         """Each row's set, as a list of class names with the best first."""
         sets = []
         for part in self._rows(scores, features).chunks():
-            sizes = self._sizes(part)
-            best = self.classes_[topk_labels(part.scores, max(int(sizes.max()), 1))]
-            sets += [row[:k].tolist() for row, k in zip(best, sizes)]
+            for mask, order in zip(self._mask(part), part.order().numpy(), strict=True):
+                sets.append(self.classes_[order[mask[order]]].tolist())
         return sets
 
     @_loop.torch_defaults()
     def predict(self, scores: Array) -> np.ndarray:
         """The top label of each row, named as in the labels that `fit` got."""
-        check_is_fitted(self)
-        best = topk_labels(self._score_rows(scores, None).scores, 1)[:, 0]
+        best = topk_labels(self._score_rows(scores).scores, 1)[:, 0]
         return best if self.numbered_labels_ else self.classes_[best]
+
+    @_loop.torch_defaults()
+    def explain(self, scores: Array, features: Array = None) -> pd.DataFrame:
+        """Why one input, with scores of shape (n,), got its set: a line for each rank.
+
+        For `AdaptiveTopK` and `Threshold`, a label is in the set if its `gain` reaches the `price`.
+        The gain is the `estimated` probability, averaged with later ranks where a likelier label
+        waits behind this one. The top label's gain is infinite.
+        """
+        if np.shape(scores)[:-1] not in ((), (1,)):
+            raise ValueError(f"explain takes one row of scores, not the shape {np.shape(scores)}")
+        rows = self._rows(_one_row(scores), _one_row(features))
+        order = rows.order()[0].numpy()
+        columns = {
+            "label": self.classes_[order],
+            "from scores": np.exp(rows.log_probabilities(ordered=True)[0]),
+            **self._reasons(rows),
+            "in set": self._mask(rows)[0, order],
+        }
+        return pd.DataFrame(columns, index=pd.RangeIndex(1, len(order) + 1, name="rank"))
+
+    def _reasons(self, row: Rows) -> dict[str, Array]:
+        return {}
 
     @_loop.torch_defaults()
     def score(
@@ -195,15 +261,13 @@ class SetPredictor(BaseEstimator):
         rows, labels = self._rows(scores, features), _labels_or_y(labels, y)
         check.same_rows(rows.scores, "scores", labels, "labels")
         numbers = self.numbered_labels_ and check.to_numpy(labels).dtype.kind in "iuf"
-        classes = None if numbers else self.classes_
-        columns = check.label_vector(labels, self.n_classes_, classes)
-        sizes = np.concatenate([self._sizes(part) for part in rows.chunks()])
-        covered = rows._replace(labels=check.to_numpy(columns)).ranks() <= sizes
-        return float(self._merit(covered.mean(), sizes))
+        columns = check.label_vector(labels, self.n_classes_, None if numbers else self.classes_)
+        sets = self._sets(rows)
+        covered = sets[np.arange(len(sets)), check.to_numpy(columns)]
+        return float(self._merit(covered.mean(), sets.sum(1)))
 
     def _merit(self, covered: float, sizes: np.ndarray) -> float:
-        params = self.get_params(deep=False)
-        coverage = need(params["coverage"], params.get("mean_size"))[0]
+        coverage = self._need()[0]
         if coverage is None:
             return covered
         return -sizes.mean() - self.n_classes_ * max(coverage - covered, 0)
@@ -216,12 +280,11 @@ class SetPredictor(BaseEstimator):
     def _stored_params(self) -> dict[str, Any]:
         return self.get_params(deep=False)
 
-    @classmethod
-    def _restore(cls, params: dict[str, Any], fitted: dict[str, Any]) -> Self:
-        model = cls(**params)
-        for name, value in fitted.items():
-            setattr(model, name, value)
-        return model
+
+def _one_row(x: Array) -> Array:
+    if x is None or isinstance(x, pd.DataFrame):
+        return x
+    return x.to_frame().T if isinstance(x, pd.Series) else check.to_numpy(x).reshape(1, -1)
 
 
 def _labels_or_y(labels: Array, y: Array) -> Array:

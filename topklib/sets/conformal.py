@@ -12,10 +12,20 @@ from topklib._checks import Array
 __all__ = ["conformal_threshold"]
 
 
-def _rows_needed(coverage: float) -> int:
-    """The fewest calibration rows that can guarantee `coverage`."""
+def rows_needed(coverage: float | None) -> int:
+    """The fewest calibration rows that can guarantee `coverage`. A mean size needs one."""
+    if coverage is None:
+        return 1
     exact = Fraction(str(coverage))
     return math.ceil(exact / (1 - exact))
+
+
+def too_few(coverage: float, count: int) -> str:
+    """The words for a sample that is smaller than `rows_needed`."""
+    return (
+        f"A coverage of {coverage:g} needs at least {rows_needed(coverage)} calibration rows, and "
+        f"there are {count}, where a group or a repeated row counts once."
+    )
 
 
 def conformal_threshold(levels: Array, coverage: float) -> float:
@@ -28,40 +38,29 @@ def conformal_threshold(levels: Array, coverage: float) -> float:
     values = check.to_numpy(check.as_floats(levels, "levels")).ravel()
     if np.isnan(values).any():
         raise ValueError(f"levels has NaN in row {np.isnan(values).argmax()}")
-    place = math.ceil((len(values) + 1) * Fraction(str(coverage)))
-    if place > len(values):
-        warnings.warn(
-            f"a coverage of {coverage:g} needs at least {_rows_needed(coverage)} calibration rows, "
-            f"and there are {len(values)}: every set will hold all labels",
-            stacklevel=2,
-        )
-        return math.inf
-    return float(np.partition(values, place - 1)[place - 1])
+    if len(values) < rows_needed(coverage):
+        warnings.warn(f"{too_few(coverage, len(values))} The threshold is inf.", stacklevel=2)
+    return quantile(values, coverage)
 
 
-def _grouped_threshold(levels: np.ndarray, coverage: float, groups: np.ndarray | None) -> float:
-    """The threshold when G groups, and not rows, are exchangeable.
+def quantile(levels: np.ndarray, coverage: float, groups: np.ndarray | None = None) -> float:
+    """`conformal_threshold` of checked levels; or, if G groups are exchangeable, its like.
 
-    It covers a share (G + 1) / G · coverage of the rows when every group has the same weight, which
-    is hierarchical conformal prediction (Lee, Barber and Willett, 2023). It also covers that share
-    when every row has the same weight, so that large hard groups are not short-changed.
+    That covers a share (G + 1) / G · coverage of the rows when every group has the same weight,
+    which is hierarchical conformal prediction (Lee, Barber and Willett, 2023). It also covers that
+    share when every row has the same weight, so that large hard groups are not short-changed.
     """
-    if groups is None:
-        return conformal_threshold(levels, coverage)
-    sizes, least = np.bincount(groups), _rows_needed(coverage)
-    if len(sizes) < least:
-        warnings.warn(
-            f"a coverage of {coverage:g} needs at least {least} calibration rows, and there are "
-            f"{len(sizes)} when a group or a repeated row counts once: every set will hold all "
-            "labels. If all rows are independent, give each a group of its own.",
-            stacklevel=2,
-        )
+    if len(levels if groups is None else np.unique(groups)) < rows_needed(coverage):
         return math.inf
+    if groups is None:
+        place = math.ceil((len(levels) + 1) * Fraction(str(coverage)))
+        return float(np.partition(levels, place - 1)[place - 1])
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     share, order = coverage * (1 + 1 / len(sizes)), np.argsort(levels)
     # The cap keeps one huge group from deciding for all.
     capped = sizes.clip(max=np.quantile(sizes, 0.99, method="lower"))
     places = []
     for weights in (1 / sizes, capped / sizes):
-        mass = weights[groups[order]].cumsum()
+        mass = weights[numbers[order]].cumsum()
         places.append(np.searchsorted(mass, share * mass[-1] * (1 - 1e-12)))
     return float(levels[order[max(places)]])

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from topklib.sets.evaluation import _standard_error
+from topklib.sets.evaluation import standard_error
 from topklib.sets.nested import FLOOR, Rows, break_ties, entry_rates
 
 
@@ -39,7 +39,7 @@ def likelier(new: Tensor, old: Tensor, rows: Rows) -> bool:
     """Whether `new` explains the ranks better by more than two standard errors."""
     gains = (new.clamp(min=-25) - old.clamp(min=-25)).numpy()
     own = gains[np.arange(len(gains)), rows.ranks() - 1]
-    return bool(own.mean() > 2 * _standard_error(own, rows.groups))
+    return bool(own.mean() > 2 * standard_error(own, rows.groups))
 
 
 def likeliest_blend(views: Tensor, places: Tensor) -> Tensor:

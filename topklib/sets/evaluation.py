@@ -41,7 +41,7 @@ def half_width(values: np.ndarray) -> Array:
     return _Z * np.std(values, axis=0, ddof=int(len(values) > 1)) / np.sqrt(len(values))
 
 
-def _standard_error(values: np.ndarray, groups: np.ndarray | None) -> float:
+def standard_error(values: np.ndarray, groups: np.ndarray | None) -> float:
     """That of the mean over rows, if groups are independent and the rows of a group are not."""
     deviations = values - values.mean()
     sums = deviations if groups is None else np.bincount(pd.factorize(groups)[0], deviations)
@@ -52,7 +52,7 @@ def _coverage_interval(covered: np.ndarray, groups: np.ndarray | None) -> tuple[
     """With groups, the interval of as many independent rows as would vary as much."""
     share, rows = covered.mean(), float(len(covered))
     if groups is not None:
-        error = _standard_error(covered, groups)
+        error = standard_error(covered, groups)
         if error > 1e-12:
             rows = min(rows, share * (1 - share) / error**2)
         else:  # nothing shows how alike a group's rows are, so take them for copies
@@ -94,7 +94,7 @@ def evaluate_sets(
     by_class = _by("class", y, covered, groups)
     if classes is not None:
         by_class.index = pd.Index(check.to_numpy(classes)[by_class.index], name="class")
-    mean, half = float(sizes.mean()), _Z * _standard_error(sizes, groups)
+    mean, half = float(sizes.mean()), _Z * standard_error(sizes, groups)
     return SetEvaluation(
         float(covered.mean()),
         _coverage_interval(covered, groups),

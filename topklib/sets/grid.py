@@ -11,7 +11,7 @@ from topklib.costs import SizeCost, sorted_ks
 from topklib.losses import AnyLoss, get_loss
 from topklib.metrics import last_argmax
 from topklib.sets import _network, _selection, screening
-from topklib.sets.names import Names, require_columns
+from topklib.sets.names import Names, column_order, require_features
 from topklib.sets.nested import Rows
 
 __all__ = ["selector_grid"]
@@ -29,7 +29,7 @@ def selector_grid(
     test_features: Array = None,
     size_cost: SizeCost = "log",
     loss: AnyLoss = "logistic",
-    probabilities: bool = False,
+    probabilities: bool | None = None,
     classes: Array = None,
     epochs: int | None = None,
     device: str = "auto",
@@ -52,9 +52,10 @@ def selector_grid(
     if len(lams) == 0:
         raise ValueError("lams is empty")
     names = Names.of(scores, labels, features, classes)
-    require_columns(test_scores, "test_scores", names.score_columns, names.classes)
-    require_columns(test_features, "test_features", names.feature_columns)
-    rows = screening.screened(rows, groups, thorough=False)
+    require_features(test_features, names.feature_columns)
+    if order := column_order(test_scores, names.score_columns, names.classes):
+        test = test._replace(scores=test.scores[:, order])
+    rows = screening.screened(rows, groups, near_copies=False)
     sizes = sorted_ks(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]
     objective = _network.Objective(choices, lams, size_cost, get_loss(loss).at(1))

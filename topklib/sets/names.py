@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._scores import listed, match_columns
 
 
 class Names(NamedTuple):
@@ -31,34 +31,29 @@ class Names(NamedTuple):
         return cls(names, columns, _columns(features), numbered)
 
 
-def _axis(x: Array) -> list[str] | None:
-    """The column labels of a DataFrame, or of one row of it."""
-    axis = x.index if isinstance(x, pd.Series) else getattr(x, "columns", None)
-    return None if axis is None else [str(name) for name in axis]
-
-
 def _columns(x: Array) -> list[str] | None:
     """A DataFrame's column names, unless they merely count from 0."""
-    names = _axis(x)
-    return None if names is None or names == _counting(len(names)) else names
+    names = [str(name) for name in getattr(x, "columns", ())]
+    return None if names == [str(j) for j in range(len(names))] else names
 
 
-def _counting(n: int) -> list[str]:
-    return [str(j) for j in range(n)]
+def column_order(scores: Array, fitted: list[str] | None, classes: np.ndarray) -> list[int] | None:
+    """The column of each class in a DataFrame, or None if the scores need no reordering."""
+    if not hasattr(scores, "columns"):
+        return None
+    given, expected = [str(name) for name in scores.columns], fitted or [str(c) for c in classes]
+    # Columns that merely count say nothing, unless the classes are those same numbers.
+    if given == expected or (_columns(scores) is None and set(given) != set(expected)):
+        return None
+    order = match_columns(given, expected)
+    return None if order is None or order == sorted(order) else order
 
 
-def require_columns(x: Array, name: str, fitted: list[str] | None, classes: Array = None) -> None:
-    """Refuse a DataFrame whose columns are not the fitted ones, or stand in another order."""
-    given = _axis(x)
-    if given is None:
-        return
-    expected = fitted or (_counting(len(given)) if classes is None else list(map(str, classes)))
-    reordered = set(given) == set(expected)
-    # Columns that merely count say nothing, unless those of the fit had the same numbers.
-    refused = (fitted or reordered) if _columns(x) else (fitted and reordered)
-    if refused and len(given) == len(expected) and given != expected:
-        j = next(j for j, pair in enumerate(zip(given, expected)) if pair[0] != pair[1])
+def require_features(features: Array, fitted: list[str] | None) -> None:
+    """Refuse a DataFrame of features whose columns are not those of the fit, in their order."""
+    given = _columns(features)
+    if given and fitted and given != fitted:
         raise ValueError(
-            f"column {j} of {name} is {given[j]!r}, but it was {expected[j]!r} in the fit: the "
+            f"the features are {listed(given)}, but in the fit they were {listed(fitted)}: the "
             "columns need the same names, in the same order"
         )

@@ -15,7 +15,8 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib.metrics import losers_of_tie, ranks_of
+from topklib._scores import are_probabilities
+from topklib.metrics import losers_of_tie, rank_order, ranks_of
 
 FLOOR = -200.0
 """Stands for the logarithm of a probability of zero."""
@@ -36,27 +37,29 @@ class Rows(NamedTuple):
 
     scores: np.ndarray
     probabilities: bool
-    features: np.ndarray | None
-    labels: np.ndarray
+    features: np.ndarray | None = None
+    labels: np.ndarray = np.empty(0, dtype=np.int64)
     groups: np.ndarray | None = None
 
     @classmethod
     def checked(
         cls,
         scores: Array,
-        probabilities: bool,
+        probabilities: bool | None,
         features: Array = None,
         labels: Array = None,
         classes: Array = None,
     ) -> "Rows":
-        """Check everything once."""
+        """Check everything once, and decide whether the scores are probabilities."""
         if labels is None:
             s, y = check.score_matrix(scores), torch.empty(0, dtype=torch.long)
         else:
             s, y = check.scores_and_labels(scores, labels, classes)
-        (check.require_probabilities if probabilities else check.require_logits)(s.detach())
+        probabilities = are_probabilities(s, probabilities)
         if features is not None:
             check.same_rows(s, "scores", features, "features")
+            if labels is not None:
+                check.require_float32(features)
             features = check.to_numpy(check.feature_matrix(features))
         return cls(check.to_numpy(s), probabilities, features, check.to_numpy(y))
 
@@ -88,7 +91,9 @@ class Rows(NamedTuple):
             test_rows = self.deal([round(self.units * min(share, 10_000 / total))], seed)[0]
         test = np.unique(np.arange(total)[check.to_numpy(test_rows)])
         if not 0 < len(test) < total:
-            what = f"{total} rows" + f" in {self.units} groups" * (self.groups is not None)
+            what = (
+                f"{total} rows" if self.groups is None else f"{total} rows in {self.units} groups"
+            )
             raise ValueError(f"{what} are too few to test on {len(test)} and fit on others")
         return np.setdiff1d(np.arange(total), test), test
 
@@ -102,6 +107,10 @@ class Rows(NamedTuple):
         scores = check.as_floats(self.scores, "scores")
         return ranks_of(scores, torch.tensor(self.labels)).numpy()
 
+    def order(self) -> torch.Tensor:
+        """(N, n): each row's columns, best first."""
+        return rank_order(check.as_floats(self.scores, "scores"))
+
     def wide(self, ordered: bool = False) -> torch.Tensor:
         """A copy of the scores in float64; in decreasing order if `ordered`."""
         s = np.sort(self.scores, axis=1)[:, ::-1] if ordered else self.scores
@@ -112,6 +121,12 @@ class Rows(NamedTuple):
         if self.probabilities:
             return np.log(self.scores.sum(1, dtype=np.float64))
         return self.wide().logsumexp(1).numpy()
+
+    def label_logs(self, log_totals: np.ndarray) -> np.ndarray:
+        """The log-probability of each label, with no floor."""
+        own = self.scores[np.arange(len(self.labels)), self.labels].astype(np.float64)
+        with np.errstate(divide="ignore"):
+            return (np.log(own) if self.probabilities else own) - log_totals
 
     def log_probabilities(self, ordered: bool = False) -> np.ndarray:
         """Log-probabilities in float64 and at least `FLOOR`; in decreasing order if `ordered`."""

@@ -1,13 +1,9 @@
-"""What is looked at before a fit: repeated rows, and scores that are probably misread.
+"""What is looked at before a fit: repeated rows, and scores that point the wrong way.
 
 The checks read a bounded sample, so that they cost little beside the fit.
 """
 
-import inspect
-import itertools
 import math
-import traceback
-import warnings
 
 import numpy as np
 
@@ -17,29 +13,33 @@ from topklib.sets import _repeats
 from topklib.sets.nested import Rows
 
 _FEWEST_TO_JUDGE = 30
-_MOST_TO_SEARCH = 10_000
 _NATURAL_SHARE = 0.25
 """Up to 15% of the rows of Letter and of CIFAR-100 have a near-copy."""
 
+_NAME_GROUPS = (
+    "Name each row's subject or source with groups= (--group-column). If all rows are independent, "
+    "give each a group of its own: groups=range(len(labels)), or a column of ids"
+)
 
-def screened(rows: Rows, groups: Array, thorough: bool = True) -> Rows:
-    """`rows` with their groups, given or found, after a warning for each thing that looks wrong.
 
-    Near-copies hardly move the quantile of a large sample if nothing is trained on features or
-    tested. So there they are searched for only if `thorough`.
-    """
-    warn_of_misreading(rows)
+def screened(rows: Rows, groups: Array, near_copies: bool = True) -> Rows:
+    """`rows` with their groups, given or found. Reversed scores and `near_copies` are refused."""
+    lead, error = _lead_over_chance(rows)
+    if lead < -max(4 * error, 0.1):
+        raise ValueError(
+            "the scores are worse than chance: a class scores lower where it is the label than "
+            "where it is not. If they are distances or losses, negate them; or else check that "
+            "the labels count the columns from 0, in their order"
+        )
     if groups is not None:
         return rows._replace(groups=_repeats.group_numbers(groups, len(rows.scores)))
     rows = rows._replace(groups=_repeats.exact_repeats(rows))
-    if thorough or len(rows.scores) <= _MOST_TO_SEARCH:
-        share = _repeats.near_copy_share(rows)
-        if share > _NATURAL_SHARE:
-            warn(
-                f"About {share:.0%} of the rows look repeated: each has a near-copy. If they come "
-                "from one subject or source, coverage on new ones can be far lower than it seems "
-                "here. Name each row's subject with groups= or --group-column."
-            )
+    share = _repeats.near_copy_share(rows) if near_copies else 0
+    if share > _NATURAL_SHARE:
+        raise ValueError(
+            f"about {share:.0%} of the rows look repeated: each has a near-copy. Coverage on new "
+            f"subjects could then be far lower than on these rows. {_NAME_GROUPS}"
+        )
     return rows
 
 
@@ -48,68 +48,42 @@ def shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) ->
     if rows.groups is None:
         return []
     shared = test[np.isin(rows.groups[test], rows.groups[fit])]
-    if given:
-        if len(shared):
-            raise ValueError(
-                f"test_rows cut a group: row {shared[0]} is among them, and others of its group "
-                "are not"
-            )
-        return []
-    copies = len(rows.groups) - rows.units
-    notes = [f"{copies} rows are exact copies of others. A row and its copies count as one."]
-    count = f"{len(shared)} of the {len(test)} test rows"
+    if given and len(shared):
+        raise ValueError(f"test_rows cut a group: row {shared[0]} is among them, but not its group")
+    repeated = f"{len(shared)} of the {len(test)} test rows are repeated among the other rows"
     if len(shared) > 0.15 * len(test):
-        warn(
-            f"{count} are repeated among the other rows, so the test flatters every method that "
-            "learns. Keep the copies of a row on one side of test_rows."
-        )
-    elif len(shared):
-        notes.append(f"{count} also occur among the other rows.")
-    return notes
+        raise ValueError(f"{repeated}: keep copies on one side of test_rows. {_NAME_GROUPS}")
+    copies = len(rows.groups) - rows.units
+    note = f"{copies} rows are exact copies of others. A row and its copies count as one."
+    if len(shared):
+        note += f" {repeated}."
+    return [] if given else [note]
 
 
-def warn_of_misreading(rows: Rows) -> None:
-    """Warn of probabilities that are read as logits, and of scores that know nothing."""
-    if not rows.probabilities:
-        warn_of_probabilities(rows.scores)
+def chance_warnings(rows: Rows) -> list[str]:
+    """A warning if the scores know nothing. Their sets still cover, but are long."""
+    lead, error = _lead_over_chance(rows)
+    if math.isinf(error) or lead >= min(3 * error, 0.25):
+        return []
+    return [
+        "The scores are no better than chance, so the sets are long. Are the labels off by one, or "
+        "the rows or the columns in another order?"
+    ]
+
+
+def _lead_over_chance(rows: Rows) -> tuple[float, float]:
+    """2 AUC − 1, and its standard error for useless scores.
+
+    Each label's probability in its own row is set against that in a row of another label. Unlike
+    accuracy, this sees skill also where one class always comes first.
+    """
     total, n = rows.scores.shape
     count = min(total, max(500, check.CHUNK // n))
-    if count < _FEWEST_TO_JUDGE:
-        return
-    sample = np.random.default_rng(0).choice(total, count, replace=False)
-    scores, labels = rows.scores[sample], rows.labels[sample]
-    top = scores.argmax(1)
-    accuracy = np.mean(top == labels)
-    chance = np.bincount(top, minlength=n) @ np.bincount(labels, minlength=n) / count**2
-    if accuracy > chance + 3 * math.sqrt(chance * (1 - chance) / count):
-        return
-    # Where one class always comes first, a label may still score higher in its own row.
-    logs = Rows(scores, rows.probabilities, None, labels).log_probabilities()
-    own, others = (logs[np.roll(np.arange(count), shift), labels] for shift in (0, 1))
-    differ = labels != np.roll(labels, 1)
-    if differ.any() and np.mean(np.sign(own - others)[differ]) < 0.25:
-        warn(
-            f"The scores are no better than chance: the top label is right for {accuracy:.1%} of "
-            f"the rows, and guessing gets {chance:.1%}. Are the labels off by one, are the rows or "
-            "the columns in another order, or are the scores distances, where lower is better?"
-        )
-
-
-def sum_to_one(scores: Array) -> bool:
-    """Whether the rows look like probabilities."""
-    sample = check.to_numpy(scores[:: math.ceil(len(scores) / 200)])
-    return bool(sample.min() >= 0 and np.mean(np.abs(sample.sum(1) - 1) < 0.05) > 0.9)
-
-
-def warn_of_probabilities(logits: Array) -> None:
-    """Warn if rows that are taken for logits look like probabilities."""
-    if sum_to_one(logits):
-        warn("The rows look like probabilities, but are read as logits: pass probabilities=True.")
-
-
-def warn(message: str) -> None:
-    """A warning that names the caller's line, however deep in the package it arises."""
-    frames = traceback.walk_stack(inspect.currentframe())
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    inside = itertools.takewhile(lambda name: name.startswith(("topklib.", "contextlib")), modules)
-    warnings.warn(message, stacklevel=1 + len(list(inside)))
+    chosen = np.random.default_rng(0).choice(total, count, replace=False)
+    sample = Rows(rows.scores[chosen], rows.probabilities, labels=rows.labels[chosen])
+    shifted, totals = sample._replace(labels=np.roll(sample.labels, 1)), sample.log_totals()
+    own, other = np.roll(sample.label_logs(totals), 1), shifted.label_logs(totals)
+    signs = ((own > other).astype(int) - (own < other))[sample.labels != shifted.labels]
+    if len(signs) < _FEWEST_TO_JUDGE:
+        return 0.0, math.inf
+    return float(signs.mean()), 1 / math.sqrt(len(signs))

@@ -1,9 +1,9 @@
 """The paper's cardinality selector (sections 5 and 6)."""
 
 import math
-import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from topklib.costs import SizeCost, size_prices, sorted_ks
 from topklib.losses import CATALOGUE, AnyLoss, get_loss
 from topklib.metrics import last_argmax
 from topklib.sets import _network, _selection
-from topklib.sets.base import SetPredictor, need
-from topklib.sets.conformal import _rows_needed
+from topklib.sets.base import SetPredictor
+from topklib.sets.conformal import rows_needed
 from topklib.sets.nested import Rows, break_ties, entry_rates
 
 __all__ = ["CardinalitySelector"]
@@ -22,11 +22,7 @@ _BEYOND_K = 100.0
 """A level above those of all sizes in K, at which the set of all labels enters."""
 
 
-def _own_name(name: str) -> str:
-    """A user's loss is stored as a name alone, which must not pass for a built-in one."""
-    return f"own {name}" if name in CATALOGUE else name
-
-
+@dataclass(repr=False, eq=False)
 class CardinalitySelector(SetPredictor):
     """Chooses k from `ks` for each input, by minimising a cost-sensitive surrogate loss.
 
@@ -43,73 +39,55 @@ class CardinalitySelector(SetPredictor):
     `epochs=None` makes up to about 4,000 steps. The fitted K is `ks_`.
     """
 
-    unsure_first_ = False
-    """With one k, whether the least sure rows get all labels first. Files without it say no."""
+    ks: Sequence[int] | None = None
+    lam: float = 0.05
+    size_cost: SizeCost = "log"
+    loss: AnyLoss = "logistic"
+    coverage: float | None = None
+    probabilities: bool | None = None
+    seed: int = 0
+    _: KW_ONLY
+    shift: bool = False
+    hidden: int = 128
+    epochs: int | None = None
+    device: str = "auto"
+    progress: bool = True
+    early_stopping: bool = True
+    mean_size: float | None = None
+    _trains = True
 
-    def __init__(
-        self,
-        ks: Sequence[int] | None = None,
-        lam: float = 0.05,
-        size_cost: SizeCost = "log",
-        loss: AnyLoss = "logistic",
-        coverage: float | None = None,
-        probabilities: bool = False,
-        seed: int = 0,
-        *,
-        shift: bool = False,
-        hidden: int = 128,
-        epochs: int | None = None,
-        device: str = "auto",
-        progress: bool = True,
-        early_stopping: bool = True,
-        mean_size: float | None = None,
-    ) -> None:
-        self.ks = ks
-        self.lam = lam
-        self.size_cost = size_cost
-        self.loss = loss
-        self.coverage = coverage
-        self.probabilities = probabilities
-        self.seed = seed
-        self.shift = shift
-        self.hidden = hidden
-        self.epochs = epochs
-        self.device = device
-        self.progress = progress
-        self.early_stopping = early_stopping
-        self.mean_size = mean_size
-
-    def _trains_and_calibrates(self) -> bool:
-        return self.coverage is not None or self.mean_size is not None
+    def _need(self) -> tuple[float | None, float | None]:
+        if self.coverage is None and self.mean_size is None:
+            return None, None
+        return super()._need()
 
     def _fit(self, rows: Rows) -> None:
+        coverage, mean_size = self._need()
         self.ks_ = sorted_ks(self.ks, self.n_classes_)
         self.n_features_ = 0 if rows.features is None else rows.features.shape[1]
-        self.calibrated_, self.unsure_first_ = self._trains_and_calibrates(), True
+        self.calibrated_ = coverage is not None or mean_size is not None
+        self.unsure_first_ = True  # with one k, the least sure rows get all labels first
         if not self.calibrated_:
-            self._train(rows)
-            return
-        coverage, mean_size = need(self.coverage, self.mean_size)
-        asked = f"a coverage of {coverage:g}" if coverage else "a mean size"
+            return self._train(rows)
         if mean_size is not None and mean_size < self.ks_[0]:
             raise ValueError(f"mean_size is {mean_size:g}, but the least k in ks is {self.ks_[0]}")
-        total, least = rows.units, _rows_needed(coverage) if coverage else 1
-        if total <= least:
+        least = rows_needed(coverage)
+        if rows.units <= least:
             raise ValueError(
-                f"{asked} needs at least {least} calibration rows and one more "
-                f"to train on, but there are {total} rows"
-                + " when a group or a repeated row counts once"
-                * (rows.groups is not None)
+                f"this needs at least {least} calibration rows and one more to train on, but there "
+                f"are {rows.units} rows when a group or a repeated row counts once"
             )
-        held, rest = rows.deal([max(least, total // 4)], self.seed)
+        held, rest = rows.deal([max(least, rows.units // 4)], self.seed)
         self._train(rows.take(rest))
-        self._calibrate(rows.take(held), coverage, mean_size)
-        if coverage and self.threshold_ > _BEYOND_K / 2:
-            warnings.warn(
-                f"top-{self.ks_[-1]} sets cover less than {coverage:g}, so the hardest rows get "
-                f"all {self.n_classes_} labels: add a larger k to ks",
-                stacklevel=3,
-            )
+        self._calibrate(rows.take(held))
+
+    def _warnings(self) -> list[str]:
+        if self.coverage is None or self.threshold_ < _BEYOND_K / 2:
+            return []
+        return [
+            f"The top-{self.ks_[-1]} sets cover less than {self.coverage:g}, so the hardest rows "
+            f"get all {self.n_classes_} labels: add a larger k to ks."
+        ]
 
     def _train(self, rows: Rows) -> None:
         loss = get_loss(self.loss).at(1)
@@ -155,15 +133,8 @@ class CardinalitySelector(SetPredictor):
             params["size_cost"] = [[k, float(self.size_cost(k))] for k in self.ks_]
         if not isinstance(loss, str):
             loss = get_loss(loss)
-            given = loss.params | ({"k": loss.k} if loss.k else {})
-            params["loss"] = [loss.name, given] if loss.source else _own_name(loss.name)
+            if loss.source:
+                params["loss"] = [loss.name, loss.params | {"k": loss.k} if loss.k else loss.params]
+            else:  # a name alone, which must not pass for a built-in one
+                params["loss"] = f"own {loss.name}" if loss.name in CATALOGUE else loss.name
         return params | {"device": str(self.device)}
-
-    @classmethod
-    def _restore(cls, params: dict[str, Any], fitted: dict[str, Any]) -> Self:
-        if isinstance(params["size_cost"], list):
-            params["size_cost"] = dict(params["size_cost"]).__getitem__
-        if isinstance(params["loss"], list):
-            params["loss"] = get_loss(params["loss"][0], **params["loss"][1])
-        # Files of version 1 hold selectors with the paper's training.
-        return super()._restore({"early_stopping": False} | params, fitted)
