@@ -18,9 +18,9 @@ OLD = ROOT / "tests" / "data" / "format-1"
 @pytest.fixture(autouse=True)
 def models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for file, scores in (("logits.npz", SCORES), ("p.npz", P)):
-        model = tk.sets.Threshold(0.9, probabilities=scores is P)
-        model.fit(scores, np.array(NAMES)[LABELS], classes=NAMES).save(file)
+    logits, labels = calibrated(400, 4, seed=1)
+    for file, scores in (("logits.npz", logits), ("p.npz", scipy.special.softmax(logits, 1))):
+        tk.sets.Threshold(0.9).fit(scores, np.array(NAMES)[labels], classes=NAMES).save(file)
 
 
 def by_hand(threshold):
@@ -44,7 +44,8 @@ def test_columns_in_another_order_give_the_same_names(labelled, capsys):
     assert main(["predict", "logits.npz", "new.csv", *options]) == 0
     wanted, rows = by_hand(np.exp(-tk.load("logits.npz").threshold_)), written()
     assert list(map(json.loads, rows["set"])) == wanted and list(rows.k) == list(map(len, wanted))
-    covered, out = [NAMES[y] in row for y, row in zip(LABELS, wanted)], capsys.readouterr().out
+    covered = [NAMES[y] in row for y, row in zip(LABELS, wanted, strict=True)]
+    out = capsys.readouterr().out
     assert f"{rows.k.mean():.2f} labels" in out
     if labelled:
         assert list(rows.covered) == covered and f"is {np.mean(covered):.1%}" in out
@@ -64,22 +65,35 @@ def test_models_of_format_1(name, capsys):
     assert list(written().k) == list(stored[name])
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("model", ["logits.npz", "p.npz"])
+@pytest.mark.parametrize("rows", [slice(None), slice(1)])
+def test_scores_of_either_kind(model, rows, capsys):
+    wanted = by_hand(np.exp(-tk.load(model).threshold_))[rows]
+    for scores, flags in ((SCORES, []), (P, []), (SCORES + 50, ["--logits"])):
+        np.save("new.npy", scores[rows])
+        assert main(["predict", model, "new.npy", *flags]) == 0 and not capsys.readouterr().err
+        assert list(map(json.loads, written()["set"])) == wanted
+
+
 @pytest.mark.parametrize(
-    ("model", "scores", "status", "words"),
+    ("model", "scores", "words"),
     [
-        ("p.npz", P, 0, ""),
-        ("logits.npz", P, 0, "warning: The rows look like probabilities"),
-        ("p.npz", SCORES, 1, "fitted on probabilities"),
-        ("p.npz", scipy.special.expit(SCORES), 0, "do not sum to 1"),
-        ("p.npz", P[:, :3], 1, "3 score columns"),
+        ("logits.npz", 100 * P, "percentages"),
+        ("p.npz", scipy.special.expit(SCORES), "--probabilities"),
+        ("logits.npz", SCORES[:, :3], "3 score columns"),
     ],
 )
-def test_scores_of_the_other_kind(model, scores, status, words, capsys):
+def test_scores_in_doubt_are_refused(model, scores, words, tmp_path, capsys):
     np.save("new.npy", scores)
-    assert main(["predict", model, "new.npy"]) == status
-    said = capsys.readouterr().err
-    assert words in said and bool(words) == bool(said) and "--probabilities" not in said
+    assert main(["predict", model, "new.npy"]) == 1 and words in capsys.readouterr().err
+    assert not (tmp_path / "sets.csv").exists()
+
+
+def test_ids_stay_text():
+    ids = [f"{number:05}" for number in range(100, 500)]
+    pd.DataFrame(SCORES, pd.Index(ids, name="id"), NAMES).to_csv("new.csv")
+    assert main(["predict", "logits.npz", "new.csv"]) == 0
+    assert pd.read_csv("sets.csv", dtype=str).row.tolist() == ids
 
 
 def test_no_file_is_lost(tmp_path, capsys):
@@ -90,7 +104,7 @@ def test_no_file_is_lost(tmp_path, capsys):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     command = ["predict", "logits.npz", "new.npy", "--labels", "y.npy"]
     for out in ("logits.npz", "./new.npy", "y.npy", "link.csv"):
-        assert main([*command, "--out", out]) == 1 and "would overwrite" in capsys.readouterr().err
+        assert main([*command, "--out", out]) == 1 and "is an input" in capsys.readouterr().err
+    assert main(command) == 1 and "--out" in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert main(command) == main(command) == 0
-    assert [path.read_text() for path in tmp_path.glob("sets.*.csv")] == ["mine"]
+    assert main([*command, "--out", "sets.csv"]) == 0 and len(written()) == 400

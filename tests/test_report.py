@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 import topklib as tk
 from tests import lab
 from tests.conftest import calibrated, unavailable
+from tests.given import rare_classes
 from topklib import reports
 from topklib.cli import main
 
@@ -71,13 +72,14 @@ def test_the_page_and_the_files_agree(report):
     out, summary = report
     rows, text = pd.read_csv(out / "sets.csv", keep_default_na=False), text_of(out)
     test, best = rows[rows.role == "test"], summary["recommended"]
-    for prefix, file, figures in [("", "model", summary), ("recommended_", "recommended", best)]:
-        model = tk.load(out / f"{file}.npz")
-        wanted = [set(model.classes_[mask]) for mask in model.predict_set(SCORES)]
-        assert [set(json.loads(cell)) for cell in rows[f"{prefix}set"]] == wanted
-        assert test[f"{prefix}covered"].mean() == pytest.approx(figures["coverage"])
-        assert test[f"{prefix}k"].mean() == pytest.approx(figures["mean_size"])
-    assert isinstance(model, tk.sets.Threshold) and set(rows.recommended) == {best["name"]}
+    model = tk.load(out / "recommended.npz")
+    wanted = [set(model.classes_[mask]) for mask in model.predict_set(SCORES)]
+    assert [set(json.loads(cell)) for cell in rows["set"]] == wanted
+    assert test.covered.mean() == pytest.approx(best["coverage"])
+    assert test.k.mean() == pytest.approx(best["mean_size"])
+    assert isinstance(model, tk.sets.Threshold) and list(out.glob("*.npz")) == [
+        out / "recommended.npz"
+    ]
     lead = re.search(r"asked for (.*?)% .*? cover (.*?)% .*? with (.*?) labels", text).groups()
     assert lead == ("90", f"{100 * best['coverage']:.1f}", f"{best['mean_size']:.2f}")
     assert FILE in text and summary["file"] == FILE
@@ -93,9 +95,10 @@ def test_the_predict_line_works_when_pasted(report):
     with chdir(out.parent):
         assert main(words[words.index("predict") :]) == 0
     new, old = (pd.read_csv(out / name) for name in ("new-sets.csv", "sets.csv"))
-    assert list(new["set"]) == list(old.recommended_set)
+    assert list(new["set"]) == list(old["set"])
 
 
+@pytest.mark.slow
 def test_the_page_is_readable_on_a_phone(report):
     if lab.CHROMIUM is None:
         unavailable("browser", "needs a chromium on the PATH")
@@ -117,19 +120,35 @@ def test_the_page_is_readable_on_a_phone(report):
     assert len(scales) == 3 and legend_pixels * min(scales) >= 12
 
 
-def test_warnings_come_first_and_once(tmp_path, capsys):
-    scores, labels = calibrated(1000)
-    np.save(tmp_path / "scores.npy", scipy.special.softmax(scores, 1))
-    np.save(tmp_path / "labels.npy", labels)
-    (tmp_path / "model.npz").write_text("mine")
-    options = [tmp_path / "scores.npy", "--mean-size", 2, "--out", tmp_path]
-    assert main(["report", *map(str, options)]) == 0
-    printed, text = capsys.readouterr(), text_of(tmp_path)
-    assert printed.out.startswith("You asked for a mean size of 2.") and "RAPS" in printed.out
-    assert printed.err.count("like probabilities") == text.count("like probabilities") == 1
-    assert text.index("Warning. The rows") < text.index("--probabilities") < text.index("You asked")
-    assert abs(pd.read_csv(tmp_path / "sets.csv").k.mean() - 2) < 0.15
-    assert [path.read_text() for path in tmp_path.glob("model.*.npz")] == ["mine"]
+@pytest.mark.slow
+def test_a_report_for_each_class_on_named_columns_with_commas(tmp_path):
+    scores, labels = rare_classes(1000, 0)
+    names = [f'class "{j}", p' for j in range(10)]
+    table = pd.DataFrame(scipy.special.softmax(scores, 1), columns=names)
+    table.assign(label=np.array(names)[labels]).to_csv(tmp_path / "p.csv", index_label="id")
+    (tmp_path / "sets.csv").write_text("mine")
+    options = {"score_columns": names, "per_class": True, "overwrite": True}
+    summary = reports.report(tmp_path / "p.csv", tmp_path, **options)
+    assert tk.load(tmp_path / "recommended.npz").per_class and "RAPS" in summary["text"]
+    (warning,), text = summary["warnings"], text_of(tmp_path)
+    assert text.count(warning) == 1 and text.index(warning) < text.index("You asked")
+    assert warning.startswith("Every set holds") and "nan" not in summary["text"].lower()
+    words = shlex.split(summary["predict"])
+    assert main(words[words.index("predict") :]) == 0
+    new, old = (pd.read_csv(tmp_path / name) for name in ("new-sets.csv", "sets.csv"))
+    assert new.equals(old.drop(columns="role"))
+
+
+@pytest.mark.parametrize("name", ["APS", "RAPS", "fixed top-k"])
+def test_the_example_is_the_recommended_predictors(name, monkeypatch):
+    monkeypatch.setattr(tk.sets._advice, "shortest_method", lambda *_: name)
+    monkeypatch.setattr(tk.sets._advice, "whole_k", lambda *_: None)
+    result = tk.compare_sets(SCORES[:300], LABELS[:300])
+    findings = reports.Findings(result, tk.data.ScoreFile(SCORES[:300], LABELS[:300], np.arange(8)))
+    row = int(re.search(r"Row (\d+)", repr(findings.example()))[1])
+    why = findings.explanation()
+    assert [why.label[why["in set"]].tolist()] == result.recommended.predict_labels(SCORES[[row]])
+    assert f"({name})" in repr(findings.example())
 
 
 def test_a_recommendation_outside_the_table_is_shown_and_saved(tmp_path):
@@ -144,9 +163,10 @@ def test_a_recommendation_outside_the_table_is_shown_and_saved(tmp_path):
     assert saved.predict_labels(scores) == scores.argmax(1)[:, None].tolist()
 
 
-@pytest.mark.parametrize("name", ["model.npz", "recommended.npz"])
-def test_a_report_refuses_to_overwrite_its_input(name, tmp_path, capsys):
+def test_a_report_replaces_neither_its_input_nor_a_file_of_the_users(tmp_path, capsys):
     scores, labels = calibrated(100)
-    np.savez(tmp_path / name, scores=scores, labels=labels)
-    assert main(["report", str(tmp_path / name), "--out", str(tmp_path)]) == 1
-    assert "would overwrite" in capsys.readouterr().err
+    for name, words in (("scores.npz", "--overwrite"), ("recommended.npz", "is an input")):
+        np.savez(tmp_path / name, scores=scores, labels=labels)
+        (tmp_path / "sets.csv").write_text("mine")
+        assert main(["report", str(tmp_path / name), "--out", str(tmp_path)]) == 1
+        assert words in capsys.readouterr().err and (tmp_path / "sets.csv").read_text() == "mine"

@@ -13,13 +13,20 @@ import pandas as pd
 
 from topklib._files import PathLike
 from topklib.data import ScoreFile
-from topklib.reports.predictions import row_names
 from topklib.sets import Comparison
 from topklib.ui.style import listed
 
 __all__ = ["Findings", "readable_table"]
 
-_OURS = "AdaptiveTopK"
+_BY_PRICE = "it keeps the top label, and each further one whose gain reaches the price"
+_RULES = {
+    "AdaptiveTopK": _BY_PRICE,
+    "Threshold": _BY_PRICE,
+    "APS": "it adds labels in order until their probabilities reach a calibrated total",
+    "RAPS": "it adds labels in order until their probabilities and a penalty reach a total",
+    "FixedTopK": "it keeps the best labels, whatever their probabilities",
+    "CardinalitySelector": "its network chooses how many of the best labels to keep",
+}
 _ALERT = "border-left: 6px solid #CC3311; background: #FDEDE8; color: #000; padding: 0.5em 0.8em"
 
 
@@ -69,10 +76,11 @@ def readable_table(comparison: Comparison) -> pd.DataFrame:
         values = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         return [_with_interval(x, low, high, digits) for x, low, high in values]
 
+    matched = table.matched_size.map("{:.2f}".format, na_action="ignore")
     columns = {
         "coverage": column("coverage", 3),
         "mean size": column("mean_size", 2),
-        f"size at {comparison.matched_coverage:.1%}": table.matched_size.map("{:.2f}".format),
+        f"size at {comparison.matched_coverage:.1%}": matched.fillna(""),
         "over the threshold's": column("ratio", 2),
     }
     return pd.DataFrame(columns).rename_axis(None)
@@ -86,32 +94,22 @@ class Findings:
     data: ScoreFile
     file: PathLike | None = None
 
-    @property
-    def warnings(self) -> list[str]:
-        """What puts the result in doubt, and then what was assumed in reading the file."""
-        # A file's reader gives this warning too, and names the option of the command line.
-        kind = [note for note in self.data.notes if "--probabilities" in note]
-        doubts = [w for w in self.comparison.warnings if not (kind and "probabilities=True" in w)]
-        return list(dict.fromkeys(kind + doubts + self.data.notes))
-
-    @property
-    def _remarks(self) -> list[str]:
-        return [note for note in self.comparison.notes if note not in self.comparison.warnings]
-
     def _story(self) -> list[_Shown]:
         result, (rows, classes) = self.comparison, self.data.scores.shape
-        lead, *matched = result.recommendation.partition(" For comparison")
+        lead, matched = result.recommendation.split("\n\n")
+        remarks = [note for note in result.notes if note not in result.warnings]
+        kind = "probabilities" if result.recommended.probabilities_ else "logits"
         size = (
-            f"{rows} rows and {classes} classes; tested on {len(result.test_rows)} rows, "
+            f"{rows} rows of {kind} for {classes} classes; tested on {len(result.test_rows)} rows, "
             f"with the recommended predictor: {result.recommended_name}."
         )
         source = f"{Path(self.file).name}: {size}" if self.file else size
-        others = [*self._remarks, source, "".join(matched).strip()]
-        return [_paragraph(lead, bold=True), *map(_paragraph, filter(None, others))]
+        others = [*remarks, source, *self.data.notes, matched]
+        return [_paragraph(lead, bold=True), *map(_paragraph, others)]
 
     def headline(self) -> _Shown:
         """The warnings, and then the need, what is delivered and the advice."""
-        return _joined(*map(_alert, self.warnings), *self._story())
+        return _joined(*map(_alert, self.comparison.warnings), *self._story())
 
     def delivered(self) -> _Shown:
         """Each method's test coverage and mean size, with the recommended one first."""
@@ -126,7 +124,8 @@ class Findings:
 
     def matched(self) -> _Shown:
         """The sizes at one and the same test coverage, which no saved predictor delivers."""
-        return _table(readable_table(self.comparison).iloc[:, 2:])
+        table = readable_table(self.comparison).iloc[:, 2:]
+        return _table(table[self.comparison.table.matched_size.notna()])
 
     def worst_classes(self, count: int = 5) -> _Shown:
         """The classes that the recommended sets cover least."""
@@ -142,49 +141,44 @@ class Findings:
     def _row(self) -> int:
         """A test row with one of the longer sets, but few enough labels to draw."""
         rows = self.comparison.test_rows[:500]
-        sizes = self.comparison.model.predict_k(*self._input(rows))
+        sizes = self.comparison.recommended.predict_k(*self._input(rows))
         return int(rows[np.abs(sizes - np.clip(np.quantile(sizes, 0.9), 2, 8)).argmin()])
 
     def explanation(self) -> pd.DataFrame:
-        """`AdaptiveTopK.explain` for the row of `example`."""
-        return self.comparison.model.explain(*self._input(self._row))
+        """The recommended predictor's `explain` for the row of `example`."""
+        return self.comparison.recommended.explain(*self._input(self._row))
 
     def example(self) -> _Shown:
-        """One test row: its name, its label, and its set with the best label first."""
-        result, data = self.comparison, self.data
-        name = f"Row {row_names(data)[self._row]}" + " (counting from 0)" * (data.ids is None)
-        lines = [f"{name} is truly {listed([data.classes[data.labels[self._row]]])}."]
-        models = {_OURS: result.model, result.recommended_name: result.recommended}
-        for title, model in models.items():
-            (names,) = model.predict_labels(*self._input([self._row]))
-            shown = listed(names[:20]) + f", and {len(names) - 20} more" * (len(names) > 20)
-            who = title if title == _OURS else f"The recommended predictor ({title})"
-            lines.append(f"{who} gives it {{{shown}}}.")
-        return _paragraph(" ".join(lines))
+        """One test row: its name, its label, its set with the best label first, and the rule."""
+        data, model = self.data, self.comparison.recommended
+        row = f"{self._row} (counting from 0)" if data.ids is None else data.ids[self._row]
+        (names,) = model.predict_labels(*self._input([self._row]))
+        more = f", and {len(names) - 20} more" if len(names) > 20 else ""
+        return _paragraph(
+            f"Row {row} is truly {listed([data.classes[data.labels[self._row]]])}. The recommended "
+            f"predictor ({self.comparison.recommended_name}) gives it "
+            f"{{{listed(names[:20])}{more}}}: {_RULES[type(model).__name__]}."
+        )
 
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
         result, data = self.comparison, self.data
+        best = result.recommended_evaluation
+        delivered = {"coverage": best.coverage, "mean_size": best.mean_size}
         return {
             "file": Path(self.file).name if self.file else None,
-            "warnings": self.warnings,
+            "warnings": result.warnings,
             "asked": {"coverage": result.model.coverage, "mean_size": result.model.mean_size},
-            "recommended": {
-                "name": result.recommended_name,
-                "coverage": result.recommended_evaluation.coverage,
-                "mean_size": result.recommended_evaluation.mean_size,
-            },
+            "recommended": {"name": result.recommended_name, **delivered},
             "recommendation": result.recommendation,
             "rows": len(data.labels),
             "classes": len(data.classes),
             "test_rows": len(result.test_rows),
-            "predictor": _OURS,
-            "coverage": result.evaluation.coverage,
-            "mean_size": result.evaluation.mean_size,
-            "source": result.model.source_,
+            "predictor": result.recommended_name,
+            **delivered,
             "matched_coverage": result.matched_coverage,
             "methods": json.loads(result.table.to_json(orient="index")),
             "headline": _joined(*self._story()).text,
             "table": readable_table(result).to_string(),
-            "notes": self.warnings + self._remarks,
+            "notes": result.notes + data.notes,
         }

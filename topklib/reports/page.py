@@ -13,21 +13,19 @@ from typing import Any
 
 import nbformat
 import numpy as np
-import pandas as pd
 
-from topklib import _files
+from topklib import _files, _writing
 from topklib._files import PathLike
 from topklib.course import notebooks
 from topklib.course.settings import Settings
 from topklib.data import ScoreFile, load_scores
-from topklib.reports.findings import Findings, readable_table
-from topklib.reports.predictions import sets_table, spare_inputs
+from topklib.reports.findings import Findings
+from topklib.reports.predictions import sets_table
 from topklib.sets import Comparison, load
-from topklib.sets.base import need
 
-__all__ = ["readable_table", "report", "save_comparison"]
+__all__ = ["report", "save_comparison"]
 
-_FILES = ("report.html", "report.ipynb", "recommended.npz", "model.npz", "sets.csv", "summary.json")
+_RESULTS = ("recommended.npz", "sets.csv", "summary.json")
 _SIDE_FILES = ("labels", "features")
 _READING = (*_SIDE_FILES, "label_column", "group_column", "score_columns", "encoding")
 
@@ -54,13 +52,15 @@ the options that name those.
 
 """
 
+_PRINTED = """{headline}
 
-def _sets_of_both(comparison: Comparison, data: ScoreFile) -> pd.DataFrame:
-    table, best = (sets_table(m, data) for m in (comparison.model, comparison.recommended))
-    tested = np.isin(np.arange(len(table)), comparison.test_rows)
-    table.insert(1, "role", np.where(tested, "test", "fit"))
-    table["predictor"], table["recommended"] = "AdaptiveTopK", comparison.recommended_name
-    return table.join(best[["covered", "k", "set"]].add_prefix("recommended_"))
+The first two columns are delivered; the last two are for comparison only.
+{table}
+
+In {out}: report.html, report.ipynb, summary.json, each row's set in sets.csv,
+and the predictor in recommended.npz. For new scores, put their file in place of the old one:
+
+  {predict}"""
 
 
 def _write_summary(folder: Path, summary: dict[str, Any]) -> None:
@@ -68,13 +68,20 @@ def _write_summary(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def save_comparison(
-    comparison: Comparison, data: ScoreFile, folder: PathLike, *, file: PathLike | None = None
+    comparison: Comparison,
+    data: ScoreFile,
+    folder: PathLike,
+    *,
+    file: PathLike | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write recommended.npz, model.npz, sets.csv and summary.json, which names `file` as input."""
-    with notebooks.staging(folder) as out:
+    """Write recommended.npz, sets.csv and summary.json, which names `file` as input."""
+    with _writing.output_folder(folder, _RESULTS, overwrite, [file]) as out:
         comparison.recommended.save(out / "recommended.npz")
-        comparison.model.save(out / "model.npz")
-        _files.write_csv(out / "sets.csv", _sets_of_both(comparison, data), "utf-8-sig")
+        table = sets_table(comparison.recommended, data)
+        tested = np.isin(np.arange(len(table)), comparison.test_rows)
+        table.insert(1, "role", np.where(tested, "test", "fit"))
+        _files.write_csv(out / "sets.csv", table, "utf-8-sig")
         _write_summary(out, Findings(comparison, data, file).summary())
 
 
@@ -90,46 +97,55 @@ def _predict_line(out: Path, file: PathLike, reading: dict[str, Any]) -> str:
     program = ["topklib"] if shutil.which("topklib") else [sys.executable, "-m", "topklib"]
     words = [*program, "predict", _as_typed(out / "recommended.npz"), _as_typed(file)]
     for name, value in reading.items():
-        flag, text = (
-            "--" + name.replace("_", "-"),
-            _as_typed(value) if name in _SIDE_FILES else value,
-        )
+        flag, text = "--" + name.replace("_", "-"), value
+        if name in _SIDE_FILES:
+            text = _as_typed(value)
+        elif isinstance(value, list):
+            text = ",".join('"' + column.replace('"', '""') + '"' for column in value)
         words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     words += ["--out", _as_typed(out / "new-sets.csv")]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def report(file: PathLike, out: PathLike = "report", **parameters: Any) -> dict[str, Any]:
-    """Run the notebook on your own scores, write the report into `out`, and return its summary.
-
-    `parameters` are the notebook's: `coverage` or `mean_size`, `probabilities`, `label_column`,
-    `group_column`, `score_columns`, `encoding`, `labels`, `features`, `seed` and `device`.
-    """
-    given, folder = vars(Settings(file=file, **parameters)), Path(out).expanduser()
-    given["coverage"], given["mean_size"] = need(given.get("coverage"), given.get("mean_size"))
-    reading = {name: given[name] for name in _READING if given.get(name)}
-    load_scores(file, probabilities=given.get("probabilities", False), **reading)  # to fail early
-    spare_inputs((folder / name for name in _FILES), [file, *map(given.get, _SIDE_FILES)])
+def _executed(parameters: dict[str, Any], scratch: Path) -> nbformat.NotebookNode:
+    """The lesson without its teaching, after a run that saved its results into `scratch`."""
     notebook = notebooks.read(next(p for p in notebooks.paths() if p.stem.endswith("your_scores")))
     notebook.cells = [cell for cell in notebook.cells if not notebooks.tagged(cell, "course")]
-    with notebooks.staging(folder) as scratch:
-        path = scratch / "report.ipynb"
-        done = notebooks.execute(notebook, path, given | {"report": str(scratch)}, 6 * 3600)
-        notebooks.forget_scratch(done, "report")
-        for cell in done.cells:
-            if cell.cell_type == "code":  # Python's warnings repeat those of the headline
-                cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+    done = notebooks.run(notebook, "report.ipynb", parameters | {"report": str(scratch)}, 6 * 3600)
+    for cell in done.cells:
+        if notebooks.tagged(cell, "injected-parameters"):
+            cell.source += 'report = ""  # running this copy again writes no files\n'
+        if cell.cell_type == "code":  # progress bars
+            cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+    return done
 
+
+def report(
+    file: PathLike, out: PathLike = "report", *, overwrite: bool = False, **parameters: Any
+) -> dict[str, Any]:
+    """Run the notebook on your own scores, and write the report into `out`.
+
+    `parameters` are the notebook's: `coverage` or `mean_size`, `per_class`, `probabilities`,
+    `label_column`, `group_column`, `score_columns`, `encoding`, `labels`, `features`, `seed` and
+    `device`. Returns the summary, with the `text` that the command prints.
+    """
+    given, folder = vars(Settings(file=file, **parameters)), Path(out).expanduser()
+    reading = {name: given[name] for name in _READING if given.get(name)}
+    load_scores(file, probabilities=given.get("probabilities"), **reading)  # to fail early
+    expected = ["report.html", "report.ipynb", *_RESULTS]
+    inputs = [file, *map(given.get, _SIDE_FILES)]
+    with _writing.output_folder(folder, expected, overwrite, inputs) as scratch:
+        done = _executed(given, scratch)
         if not load(scratch / "recommended.npz").n_features_:
             reading.pop("features", None)
         line = _predict_line(folder, file, reading)
-        done.cells.append(nbformat.v4.new_markdown_cell(_USAGE + textwrap.indent(line, "    ")))
         summary = json.loads((scratch / "summary.json").read_text()) | {"predict": line}
         _write_summary(scratch, summary)
-        notebooks.write(done, path)
+        done.cells.append(nbformat.v4.new_markdown_cell(_USAGE + textwrap.indent(line, "    ")))
+        notebooks.write(done, scratch / "report.ipynb")
         body = notebooks.html(
             done, "report", template_name="basic", exclude_input=True, exclude_output_prompt=True
         )
         title = escape(f"topklib report: {summary['file']}")
         _files.write_text(scratch / "report.html", _PAGE.format(title=title, body=body))
-    return summary
+    return summary | {"text": _PRINTED.format(out=out, **summary)}

@@ -1,16 +1,12 @@
 """Apply a saved model to a file of scores, and write each row's set."""
 
 import json
-import os
-import warnings
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from topklib import _files
+from topklib import _files, _writing
 from topklib._files import PathLike
 from topklib.data import ScoreFile, load_scores
 from topklib.sets import load
@@ -19,89 +15,50 @@ from topklib.sets.base import SetPredictor
 __all__ = ["predict"]
 
 
-def row_names(data: ScoreFile) -> np.ndarray:
-    """The file's own ids, or else the rows' numbers from 0."""
-    return np.arange(len(data.scores)) if data.ids is None else data.ids
-
-
 def sets_table(model: SetPredictor, data: ScoreFile) -> pd.DataFrame:
     """Each row's set as a JSON list of class names, and whether it holds the label."""
     sets = model.predict_labels(data.scores, data.features)
-    columns: dict[str, Any] = {"row": row_names(data)}
+    columns: dict[str, Any] = {"row": np.arange(len(sets)) if data.ids is None else data.ids}
     if data.labels is not None:
         columns["label"] = labels = model.classes_[data.labels].tolist()
-        columns["covered"] = [label in row for label, row in zip(labels, sets)]
+        columns["covered"] = [label in row for label, row in zip(labels, sets, strict=True)]
     columns["k"] = [len(row) for row in sets]
     columns["set"] = [json.dumps(row, ensure_ascii=False) for row in sets]
     return pd.DataFrame(columns)
 
 
-def spare_inputs(outputs: Iterable[Path], inputs: Sequence[PathLike | None]) -> None:
-    """Refuse an output that is one of the inputs, also under another name."""
-    given = [Path(path).expanduser() for path in inputs if path]
-    for output in outputs:
-        if output.exists() and any(p.exists() and os.path.samefile(output, p) for p in given):
-            raise ValueError(f"this would overwrite its input {output}: choose another --out")
-
-
-def _read_for(model: SetPredictor, file: PathLike, **reading: Any) -> tuple[ScoreFile, list[str]]:
-    """The scores in the model's order. Which kind they are is the model's to say, not a flag's."""
-    kind = "probabilities" if model.probabilities else "logits"
-    advice = f"model was fitted on {kind}: give it {kind}, or fit it again on scores like these"
-    fixed: dict[str, Any] = {"probabilities": model.probabilities, "classes": model.classes_}
-    try:
-        data = load_scores(file, **fixed, require_labels=False, **reading)
-    except ValueError as error:
-        if "--probabilities" not in str(error):
-            raise
-        raise ValueError(f"{str(error).rpartition('; ')[0]}. The {advice}") from None
-    other_kind = f"The rows look like probabilities, but the {advice}."
-    return data, [other_kind if "--probabilities" in note else note for note in data.notes]
-
-
 def predict(
     model: PathLike,
     file: PathLike,
-    out: PathLike = "sets.csv",
+    out: PathLike | None = None,
     *,
-    features: PathLike | None = None,
-    labels: PathLike | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    score_columns: str | Sequence[str] | None = None,
-    encoding: str | None = None,
+    probabilities: bool | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
-    """Write the sets that a saved model gives the scores in `file`, which need no labels.
+    """Write the sets that a saved model gives the scores in `file`, by default into sets.csv.
 
-    Returns the number of `rows`, their `mean_size`, their `coverage` or None, and `notes`.
+    `reading` goes to `load_scores`; the file needs no labels. Returns the number of `rows`, their
+    `mean_size`, their `coverage` or None, `notes`, and the `text` that the command prints.
     """
-    spare_inputs([Path(out).expanduser()], [model, file, features, labels])
-    fitted = load(model)
-    data, notes = _read_for(
-        fitted,
-        file,
-        features=features,
-        labels=labels,
-        label_column=label_column,
-        group_column=group_column,
-        score_columns=score_columns,
-        encoding=encoding,
-    )
-    if fitted.n_features_ and data.features is None:
-        raise ValueError(
-            f"{model} was fitted with {fitted.n_features_} features: give those of {file} "
-            "with --features"
-        )
-    if features and not fitted.n_features_:
-        notes.append("The model uses the scores alone, so the features were not needed.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The rows look like probabilities")  # among the notes
-        table = sets_table(fitted, data)
-    with _files.atomic(out) as temporary:
+    inputs = [model, file, reading.get("features"), reading.get("labels")]
+    with _writing.output_file(out, "sets.csv", inputs) as temporary:
+        fitted = load(model)
+        if probabilities is not None:
+            fitted.set_params(probabilities=probabilities)
+        reading |= {"probabilities": fitted.probabilities, "classes": fitted.classes_}
+        data = load_scores(file, **reading, require_labels=False)
+        if fitted.n_features_ and data.features is None:
+            raise ValueError(
+                f"{model} was fitted with {fitted.n_features_} features: give those of {file} "
+                "with --features"
+            )
+        with _files.naming(file):
+            table = sets_table(fitted, data)
         _files.write_csv(temporary, table, "utf-8-sig")
-    return {
-        "rows": len(table),
-        "mean_size": float(table.k.mean()),
-        "coverage": float(table.covered.mean()) if "covered" in table else None,
-        "notes": notes,
-    }
+    size = float(table.k.mean())
+    coverage = float(table.covered.mean()) if "covered" in table else None
+    lines = [f"Wrote {len(table)} sets to {out or 'sets.csv'}, with {size:.2f} labels on average."]
+    if coverage is not None:
+        lines.append(f"Their coverage of the file's labels is {coverage:.1%}.")
+    result = {"rows": len(table), "mean_size": size, "coverage": coverage, "notes": data.notes}
+    return result | {"text": "\n".join(lines + data.notes)}
