@@ -9,6 +9,7 @@ import zipfile
 from contextlib import suppress
 
 import nbformat
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -169,6 +170,16 @@ def test_settings_keep_names_with_commas_and_an_unstated_kind_of_scores():
     assert course.Settings(**vars(run)) == run
     assert course.Settings(probabilities="false").probabilities is False
     assert course.Settings(parts="losses, figure1").parts == ["figure1", "losses"]
+
+
+def test_stored_scores_are_read_as_the_stated_kind(tmp_path):
+    rng = np.random.default_rng(0)
+    percentages = 100 * rng.dirichlet(np.ones(3), 200)
+    np.savez(tmp_path / "a.npz", scores=percentages, labels=percentages.argmax(1))
+    with pytest.raises(ValueError, match="--logits"):
+        course.Settings(base=tmp_path / "a.npz").studies([0])
+    (study,) = course.Settings(base=tmp_path / "a.npz", probabilities="False").studies([0])
+    assert len(study.data.y_test) == 60
 
 
 def test_a_saved_table_keeps_significant_digits(tmp_path):

@@ -44,7 +44,9 @@ def untrained(monkeypatch):
     monkeypatch.setattr(experiments.Experiment, "trial", trial)
 
 
-def test_a_sweep_of_format_1_is_read_and_not_run_again(old_sweep):
+@pytest.mark.parametrize("sample", ["sweep", "sweep-with-rows"])
+def test_a_sweep_of_format_1_is_read_and_not_run_again(sample, tmp_path):
+    old_sweep = shutil.copytree(OLD / sample, tmp_path / sample)
     stored, before = experiments.read_sweep(old_sweep), saved(old_sweep)
     pd.testing.assert_frame_equal(sweep(old_sweep), stored, check_dtype=False)
     assert saved(old_sweep) == before
@@ -85,6 +87,13 @@ def test_a_trial_is_redone_when_only_the_test_file_changes(names_its_rows, tmp_p
     assert sweep(tmp_path, tmp_path / "a_train.csv").test_rows.tolist() == [50]
 
 
+def test_a_table_is_read_with_the_named_column_and_encoding(tmp_path, untrained):
+    table = pd.DataFrame({"x": np.sin(range(100)), "类别": ["猫", "狗", "鸟", "鱼"] * 25})
+    table.to_csv(tmp_path / "a.csv", index=False, encoding="gbk")
+    result = sweep(tmp_path, tmp_path / "a.csv", label_column="类别", encoding="gbk")
+    assert result.test_rows.tolist() == [30]
+
+
 def test_an_edited_table_is_refused_before_any_training(old_sweep, monkeypatch):
     monkeypatch.setenv("HOME", str(old_sweep))
     with open(old_sweep / "sweep.csv", "a") as table:
@@ -94,6 +103,16 @@ def test_an_edited_table_is_refused_before_any_training(old_sweep, monkeypatch):
     assert len(saved(old_sweep)) == 1 and "my notes" in (old_sweep / "sweep.csv").read_text()
     sweep("~", overwrite=True)
     assert len(experiments.read_sweep("~")) == 1
+
+
+def test_a_table_that_is_edited_during_the_sweep_is_kept(old_sweep, monkeypatch):
+    def trial(*settings):
+        return {"letters": (old_sweep / "sweep.csv").write_text("my notes")}
+
+    monkeypatch.setattr(experiments.Experiment, "trial", trial)
+    with pytest.raises(FileExistsError, match="--overwrite"):
+        sweep(old_sweep, seeds=[1])
+    assert (old_sweep / "sweep.csv").read_text() == "my notes" and len(saved(old_sweep)) == 2
 
 
 def test_a_trial_that_fails_does_not_stop_the_others(tmp_path, untrained):

@@ -92,11 +92,10 @@ def _audit(out: str | None = None, parameter: Sequence[Any] = (), **options: Any
     print(f"The curve is in {out or PAGE_NAME}.")
 
 
-def _features(source: str, out: str | None = None, **options: Any) -> None:
+def _features(**options: Any) -> None:
     from topklib.data.images import extract_features
 
-    extract_features(source, out, **options)
-    written = out or f"{Path(source).absolute().name}.npz"
+    written = extract_features(**options)
     print(f"Wrote {written}. Next: topklib reproduce --data {written}")
 
 
@@ -148,15 +147,19 @@ _OVERWRITE = "--overwrite", "also replace files in --out that are not as topklib
 _ONLY = "--only NOTEBOOK", "such as experiments; may be repeated"
 
 
-def _add_score_file(add: _Add) -> None:
-    add("file FILE", "the scores: .npz, .npy, CSV, TSV or Parquet")
+def _add_reading(add: _Add) -> None:
     kind = partial(add, group="kind", dest="probabilities")
     kind("--probabilities", "the scores are probabilities (by default, if each row sums to 1)")
     kind("--logits", "the scores are logits", action="store_false")
     add(*_LABEL_COLUMN)
-    add("--group-column NAME", "the column that names each row's subject or source")
     add("--score-columns NAMES", "the classes' columns: cat,dog or 'logit_*'")
     add(*_ENCODING)
+
+
+def _add_score_file(add: _Add) -> None:
+    add("file FILE", "the scores: .npz, .npy, CSV, TSV or Parquet")
+    _add_reading(add)
+    add("--group-column NAME", "the column that names each row's subject or source")
     add("--labels FILE", "the labels as .npy")
     add("--features FILE", "features as .npy, a row for each row of scores")
 
@@ -169,10 +172,9 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_reproduce, "run the notebooks and write their figures")
     add("--data NAME_OR_FILE", "a data set; may be repeated", action="append")
-    add(*_LABEL_COLUMN)
     add("--test-data FILE", "a table of test rows (a random 30%% of --data)")
-    add(*_ENCODING)
     add("--base linear|mlp|FILE", "the base model (linear), or its stored scores")
+    _add_reading(add)
     add("--parts PARTS", "run only these of the experiment: figure1,causes,lambda,losses")
     add("--full", "more seeds and epochs")
     add("--lam LAM", "lambda, the price of a set's size (0.05)")
@@ -236,6 +238,7 @@ def _parser() -> argparse.ArgumentParser:
     axis("--seed SEED", "default: 0", dest="seeds", type=int)
     axis("--recipe RECIPE", "literal, features, scores (the default) or linear", dest="recipes")
     add(*_LABEL_COLUMN)
+    add(*_ENCODING)
     add("--epochs N", "of each selector", type=int)
     add(*_DEVICE)
     add("--jobs N", "local processes (one for each core, up to 8)", type=int)

@@ -33,7 +33,7 @@ __all__ = ["refresh", "reproduce"]
 _PACKAGES = "topklib torch numpy scipy sympy scikit-learn matplotlib papermill"
 _DATA = ("data", "multilabel_data")
 _FILES = ("base", "test_data", "sweep", "file", "labels", "features")
-_READING = ("label_column", "score_columns", "test_data", "encoding")
+_READING = ("probabilities", "label_column", "score_columns", "test_data", "encoding")
 
 
 def _short(name: str) -> str:

@@ -154,7 +154,7 @@ class Settings(SimpleNamespace):
         more = self._given("ks", "lam", "loss", "device", "coverage", "checkpoints") | more
         if base in BASES:
             return [Experiment(self.dataset(each), seeds, base=base, **more) for each in self.data]
-        reading = self._given("label_column", "score_columns", "encoding")
+        reading = self._given("probabilities", "label_column", "score_columns", "encoding")
         return [Experiment.from_scores(base, seeds, **reading, **more)]
 
     def save(self, result: _Result, name: str) -> _Result:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from itertools import product
 from pathlib import Path
@@ -42,8 +43,8 @@ class _Job(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _experiment(source: str, rows: str, column: str | None, seed: int, **more: Any) -> Experiment:
-    data = load_dataset(source, label_column=column)
+def _experiment(source: str, rows: str, reading: tuple, seed: int, **more: Any) -> Experiment:
+    data = load_dataset(source, **dict(reading))
     if _trials.rows_checksum(data) != rows:
         raise ValueError(f"{source} on this worker is not the data that the sweep was started with")
     return Experiment(data, [seed], progress=False, **more)
@@ -52,12 +53,13 @@ def _experiment(source: str, rows: str, column: str | None, seed: int, **more: A
 def _work(job: _Job, device: str) -> dict[str, Any] | str:
     """A trial, or why it failed. With one thread, its digits do not depend on the cores."""
     source, rows, task = job
-    column, seed = task.get("label_column"), task["seed"]
+    reading = tuple((name, task.get(name)) for name in ("label_column", "encoding"))
+    seed = task["seed"]
     with _ONE_AT_A_TIME:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
-            study = _experiment(source, rows, column, seed, epochs=task["epochs"], device=device)
+            study = _experiment(source, rows, reading, seed, epochs=task["epochs"], device=device)
             line = study.trial(task["recipe"], task["loss"], task["lam"], task["ks"], False, seed)
         except Exception as error:
             return f"{task}: {error!r}"
@@ -67,15 +69,14 @@ def _work(job: _Job, device: str) -> dict[str, Any] | str:
 
 
 def _plan(
-    sources: list[str], choices: Sequence[Any], grid: dict[str, list], label_column: str | None
+    sources: list[str], choices: Sequence[Any], grid: dict[str, list], reading: dict[str, Any]
 ) -> dict[str, _Job]:
     """Each job by its file name. Jobs that share a base model are adjacent."""
     plan: dict[str, _Job] = {}
     for source in sources:
-        dataset = Experiment(load_dataset(source, label_column=label_column)).data
+        dataset = Experiment(load_dataset(source, **reading)).data
         about = {"data": dataset.name, "sha256": source_checksum(source)}
-        if label_column:
-            about["label_column"] = label_column
+        about |= {name: value for name, value in reading.items() if value}
         axes = grid | {"ks": [sorted_ks(ks, len(dataset.classes)) for ks in choices]}
         rows = _trials.rows_checksum(dataset)
         for values in product(*axes.values()):
@@ -90,8 +91,9 @@ def _plan(
 
 def _only_repeats(table: Path, trials: dict[str, dict[str, Any]]) -> bool:
     """Whether the table holds nothing but lines of these trials, as in a sweep that was copied."""
-    known = pd.DataFrame([trial["line"] for trial in trials.values()]).to_csv(index=False).encode()
-    return table.is_file() and set(table.read_bytes().splitlines()) <= set(known.splitlines())
+    lines = pd.DataFrame([trial["line"] for trial in trials.values() if trial])
+    known = lines.to_csv(index=False).encode().splitlines()
+    return table.is_file() and set(table.read_bytes().splitlines()) <= set(known)
 
 
 def sweep(
@@ -109,6 +111,7 @@ def sweep(
     scheduler: str | None = None,
     progress: bool = True,
     label_column: str | None = None,
+    encoding: str | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Run all combinations that `out` does not hold yet, and write `out/sweep.csv`.
@@ -127,33 +130,37 @@ def sweep(
         "lam": [check.number(lam, "lam") for lam in lams],
     }
     sources = [portable_source(source) for source in data]
-    plan = _plan(sources, choices, grid, label_column)
+    plan = _plan(sources, choices, grid, {"label_column": label_column, "encoding": encoding})
     folder = Path(out).expanduser()
     stored = {path.name: _trials.read(path) for path in folder.glob("trials/*.json")}
-    trials = {name: trial for name, trial in stored.items() if trial}
-    missing = [name for name, job in plan.items() if not job.is_done_by(trials.get(name, {}))]
+    missing = [name for name, job in plan.items() if not job.is_done_by(stored.get(name, {}))]
     calls = {name: partial(_work, plan[name], device) for name in missing}
-    overwrite = overwrite or _only_repeats(folder / "sweep.csv", trials)
 
-    with _writing.output_folder(folder, ["sweep.csv"], overwrite, sources) as scratch:
-        if scheduler and calls:
-            results = _workers.on_cluster(calls, scheduler)
+    def output() -> AbstractContextManager[Path]:
+        is_free = overwrite or _only_repeats(folder / "sweep.csv", stored)
+        return _writing.output_folder(folder, ["sweep.csv"], is_free, sources)
+
+    with output():  # to refuse now; the table may also be edited while the trials run
+        pass
+    if scheduler and calls:
+        results = _workers.on_cluster(calls, scheduler)
+    else:
+        results = _workers.locally(calls, jobs)
+    trials, failures = dict(stored), []
+    for name, result in tqdm(results, "sweep", len(calls), disable=not progress):
+        if isinstance(result, str):
+            failures.append(result)
         else:
-            results = _workers.locally(calls, jobs)
-        failures = []
-        for name, result in tqdm(results, "sweep", len(calls), disable=not progress):
-            if isinstance(result, str):
-                failures.append(result)
-            else:
-                trials[name] = result
-                _trials.write(folder / "trials" / name, result)
-        _experiment.cache_clear()
-        if failures:
-            raise RuntimeError(
-                f"{len(failures)} of {len(plan)} trials failed; the others are saved, and a new "
-                f"run tries these again. The first was {failures[0]}"
-            )
-        table = pd.DataFrame([trials[name]["line"] for name in plan])
+            trials[name] = result
+            _trials.write(folder / "trials" / name, result)
+    _experiment.cache_clear()
+    if failures:
+        raise RuntimeError(
+            f"{len(failures)} of {len(plan)} trials failed; the others are saved, and a new run "
+            f"tries these again. The first was {failures[0]}"
+        )
+    table = pd.DataFrame([trials[name]["line"] for name in plan])
+    with output() as scratch:
         _files.write_csv(scratch / "sweep.csv", table)
     return table
 
