@@ -22,7 +22,6 @@ from papermill.translators import PythonTranslator, papermill_translators
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib._writing import output_folder as staging  # noqa: F401
 
 JOBS = min(joblib.cpu_count(), 4)
 """Notebooks at once, by default. Each kernel holds its own copy of torch and of the data."""
@@ -210,10 +209,6 @@ def run(
     del done.cells[len(done.cells) - len(extra) :]
     tidy(done)
     return done
-
-
-def execute(notebook: NotebookNode, path: Path, parameters: dict, timeout: int) -> NotebookNode:
-    return run(notebook, path, parameters, timeout)
 
 
 def tidy(notebook: NotebookNode) -> None:
