@@ -141,8 +141,8 @@ def test_the_free_search_finds_the_logistic_curve():
     "formula, loss, k, n",
     [
         (PSI, "logistic", 2, 4),
-        (T**2 / 2.0, "logistic", 3, 7),
-        (K * (1 - sympy.sqrt(1 - T**2)), "sum_exp", 2, 5),
+        slow(T**2 / 2.0, "logistic", 3, 7),
+        slow(K * (1 - sympy.sqrt(1 - T**2)), "sum_exp", 2, 5),
         (T / N, "mae", 1, 3),
         (T, "rho_margin", 1, 4),
         slow(PSI, entropy, 2, 4),
@@ -190,8 +190,13 @@ def test_psi_takes_symbols(name):
             numbers = dict.fromkeys(params, value)
             found = formula.subs({T: 0.2, K: k, N: n} | dict.fromkeys(params.values(), value))
             assert float(found) == pytest.approx(tk.psi(0.2, name, k, n, printed, **numbers))
-    if tk.psi(0.5, name, 2, 4):
-        assert tk.check_bound(tk.psi(T, name, K, N, **params), name).counterexample is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["logistic", "sum_exp", "gce", "constrained_exp", "squared_hinge"])
+def test_the_search_does_not_refute_a_proved_bound(name):
+    params = {x: sympy.Symbol(x) for x in tk.LOSSES[name].params}
+    assert tk.check_bound(tk.psi(T, name, K, N, **params), name).counterexample is None
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,7 @@ def test_bad_input_names_its_cause():
             call()
 
 
+@pytest.mark.slow
 def test_the_slider_shows_the_class_and_never_optimises(monkeypatch):
     panel = ui.linear_class_panel(SMALL)
     direct = theory.model_bound(theory.linear_gaps(SMALL, 0.5).model, SMALL, weight_bound=0.5)

@@ -22,6 +22,7 @@ def test_the_table_covers_each_loss_whose_default_is_not_exact():
     assert {row[0] for row in ROWS} == {"sum_exp", "gce", "constrained_exp", "squared_hinge"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: "-".join(row[:4]))
 def test_the_table_of_ratios(row):
     loss, alpha, k, n, *stated = row

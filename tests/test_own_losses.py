@@ -130,6 +130,7 @@ def test_a_symbol_with_a_sign_is_refused_where_the_sign_matters():
     assert tk.custom_loss(u, "comp_sum").phi(3) == 3
 
 
+@pytest.mark.slow
 def test_parameters_get_sliders():
     mine = tk.custom_loss((1 - (1 + U) ** -BETA) / BETA, "comp_sum")
     expected = ui.bounds_panel("gce").set(alpha=0.3)["found"]
@@ -144,6 +145,7 @@ def test_parameters_get_sliders():
         tk.custom_loss(sympy.Symbol("x") ** BETA, "comp_sum")
 
 
+@pytest.mark.slow
 def test_audit(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "beside.py").write_text("POWER = 2")

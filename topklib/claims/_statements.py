@@ -1,11 +1,12 @@
 """The bounds as they are stated in tables, read from the formulas that the library uses."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import sympy
 
 from topklib.losses import Loss
-from topklib.theory.records import record
+from topklib.theory.bounds import psi, selector_psi
 
 _T, _K, _N, _M, _KAPPA, _ALPHA, _R = sympy.symbols("t k n m kappa alpha r", positive=True)
 _LONG = 25
@@ -21,36 +22,30 @@ class Statement(NamedTuple):
     least: sympy.Expr
 
 
-def _in_force(formula: Any, loss: Loss) -> sympy.Expr:
-    """The piece of a formula that holds for k ≥ 2 and the loss's α, with r = 1 / (1 − α)."""
-    values = {_K: 2, _ALPHA: loss.params.get("alpha", 0)}
-    formula = sympy.sympify(formula).replace(
-        sympy.Piecewise, lambda *pieces: next(x for x, when in pieces if when.subs(values))
-    )
-    return formula.subs(1 / (1 - _ALPHA), _R)
+def _symbols(loss: Loss) -> dict[str, Any]:
+    return {name: sympy.Symbol(name, positive=True) for name in loss.params}
 
 
 def top_k(loss: Loss, printed: bool) -> list[Statement]:
-    """A loss's top-k bound: as printed, or as proved for 2 ≤ k < n."""
-    known: Any = record(loss)
-    params = {name: sympy.Symbol(name, positive=True) for name in loss.params}
+    """A loss's top-k bound: as printed, or as proved for 2 ≤ k < n, with r = 1 / (1 − α)."""
+
+    def in_force(*pieces: Any) -> sympy.Expr:
+        values = {_K: 2, _ALPHA: loss.params.get("alpha", 0)}
+        return next(formula for formula, when in pieces if when.subs(values))
+
+    least = psi(_T, loss, _K, _N, printed, **_symbols(loss)).replace(sympy.Piecewise, in_force)
+    least = least.subs(sympy.Min(_K, _N - _K), _KAPPA).subs(1 / (1 - _ALPHA), _R)
     if printed:
-        return [Statement("", _in_force(known.printed(_T, _K, _N, **params), loss))]
-    least = _in_force(known.proved(_T, _K, _N, _KAPPA, **params), loss)
+        return [Statement("", least)]
     if least.count_ops() > _LONG:
-        return [Statement("n ≥ 2k; more for a smaller n", known.proved(_T, _K, _N, _K, **params))]
+        return [Statement("n ≥ 2k; more for a smaller n", psi(_T, loss, _K, 2 * _K))]
     return [Statement("k ≥ 2", least)]
 
 
 def selector(losses: list[Loss], printed: bool) -> list[Statement]:
     """The selector's bound for each loss. The paper has n where m will do."""
-    statements = []
-    for loss in losses:
-        known: Any = record(loss)
-        formula, size = (known.selector_printed, _N) if printed else (known.selector_proved, _M)
-        power, constant = formula(size, **{x: sympy.Symbol(x, positive=True) for x in loss.params})
-        statements.append(Statement(loss.title, _T**power / constant))
-    return statements
+    bound = partial(selector_psi, _T, m=_M, printed=printed, n=_N)
+    return [Statement(loss.title, bound(loss, **_symbols(loss))) for loss in losses]
 
 
 def text(statements: list[Statement]) -> str:

@@ -100,11 +100,12 @@ def pair(name: str) -> Pair:
     (first, order), (second, level) = _worst_case(loss)
     ordered = tidy(at_best.subs(order, simultaneous=True))
     levelled = tidy(ordered.subs(level))
+    last = Step(second, AT_LEAST, levelled, ONE_CHOICE)
+    if levelled == ordered:
+        last = Step("No score is left in it.", AT_LEAST, levelled)
     steps = (
         Step("The gain is largest at this $\\mu$.", r"\varepsilon \ge g(\mu^*), \ \mu^* =", best),
         Step(first, AT_LEAST, ordered, ONE_CHOICE if order else ""),
-        Step(second, AT_LEAST, levelled, ONE_CHOICE)
-        if levelled != ordered
-        else Step("No score is left in it.", AT_LEAST, levelled),
+        last,
     )
     return Pair(steps, (at_best, ordered, levelled), _in_sum_and_gap(loss, levelled))

@@ -171,19 +171,25 @@ def _with_symbols(loss: AnyLoss, params: dict[str, Any]) -> tuple[Loss, dict[str
     return chosen, symbols
 
 
+def _is_unknown(size: Any) -> bool:
+    return _symbolic(size) and not size.is_number
+
+
 def _size(value: Any, name: str, least: int) -> Any:
     """A whole number, or an expression that stands for one."""
-    return value if _symbolic(value) and not value.is_number else check.whole(value, name, least)
+    return value if _is_unknown(value) else check.whole(value, name, least)
 
 
 def _sizes(k: Any, n: Any) -> tuple[Any, Any, Any]:
     """k, n and κ. For a missing n: its symbol, or the n and κ at which a ψ for k ≥ 2 is least."""
-    n = None if n is None else _size(n, "n", 2)
-    k = check.one_k(k, n) if isinstance(n, int) and not _symbolic(k) else _size(k, "k", 1)
-    if _symbolic(k, n):
-        n = sympy.Symbol("n", integer=True, positive=True) if n is None else n
-        return k, n, 1 if k == 1 else sympy.Min(k, n - k)
-    return (k, k + 1, k) if n is None else (check.one_k(k, n), n, min(k, n - k))
+    if _is_unknown(k) or _is_unknown(n):
+        n = sympy.Symbol("n", integer=True, positive=True) if n is None else _size(n, "n", 2)
+        return _size(k, "k", 1), n, 1 if k == 1 else sympy.Min(k, n - k)
+    if n is None:
+        k = check.whole(k, "k", 1)
+        return k, k + 1, k
+    k = check.one_k(k, check.whole(n, "n", 2))
+    return k, int(n), min(k, int(n) - k)
 
 
 def _formula(loss: Loss, printed: bool, prefix: str = "") -> Formula | None:

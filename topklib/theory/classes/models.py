@@ -132,10 +132,8 @@ def model_bound(
         topk_gaps = linear_gaps(problem, weight_bound, chosen, k=k, bias=bias)
         gaps = linear_gaps(problem, weight_bound, chosen, bias=bias)
     elif score_bound is None and isinstance(model, nn.Module):
-        topk_gaps, gaps = (
-            Gaps(np.inf, topk_bayes, topk_bayes, True),
-            Gaps(np.inf, bayes, bayes, True),
-        )
+        topk_gaps = Gaps(np.inf, topk_bayes, topk_bayes, upper_estimate=True)
+        gaps = Gaps(np.inf, bayes, bayes, upper_estimate=True)
         members += _fitting.improved_scores(model, problem.x, p, chosen, k, steps)
     else:  # all functions: each input has its own scores, so there is no minimizability gap
         bound = checked_bound(score_bound, scores)

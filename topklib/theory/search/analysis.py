@@ -147,7 +147,7 @@ def _by_search(loss: Loss, k: int, n: int, seed: int) -> LossAnalysis:
             old[again] = new
     rate, witness, remark = _finding(land, paths, found)
     eps = np.where(found.eps > found.resolution, found.eps, 0)
-    searched = _RUNGS[: _leading(eps.all(0))] if rate else _RUNGS
+    searched = _RUNGS[: _leading(eps.min(0) > 0)] if rate else _RUNGS
     lowest = min(witness.t / 100, 1e-3) if witness else searched[-1]
     shown = np.flatnonzero(lowest <= _RUNGS)[::-1]
     worst = eps.argmin(0)[shown], shown
@@ -169,7 +169,7 @@ def _finding(
         if not len(some):
             break
         abrupt, missed = _ends_abruptly(land, paths.take(some), rungs[batch], found.hints[some])
-        unclear = unclear or missed.any()
+        unclear = unclear or bool(missed.any())
         for row in some[abrupt][:3]:
             p = paths.at(_RUNGS)[row, _roomy_rung(found.eps[row] <= found.resolution[row])]
             if confirmed := _witness(land, p, paths.chosen[row], found.hints[row]):

@@ -186,7 +186,7 @@ class Surface:
         return np.vstack([self._lowest(x, 0 * x, 3, None) for x in parts]).reshape(w.shape)
 
     def regrets(
-        self, p: np.ndarray, chosen: np.ndarray, rounds: int = 2, hints: np.ndarray | None = None
+        self, p: np.ndarray, chosen: np.ndarray, rounds: int, hints: np.ndarray | None
     ) -> Regrets:
         """The least regret of scores with the `chosen` (F, n) labels first, for (F, R, n) `p`."""
         side = np.broadcast_to(np.where(chosen, 1, -1)[:, None], p.shape)
