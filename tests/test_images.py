@@ -263,3 +263,11 @@ def test_an_interrupted_unpacking_of_imagenet_is_refused(fault, tmp_path, monkey
         save(tmp_path / "val" / "6.JPEG", PIXELS[0])
     with pytest.raises(ValueError, match="only one of" if fault == "class" else "interrupted"):
         images.extract_features("imagenet", tmp_path / "a.npz", root=tmp_path, **QUICK)
+
+
+def test_a_device_gives_the_features_of_the_cpu(folder, tmp_path, device):
+    here, there = (
+        np.load(images.extract_features(folder, tmp_path / f"{i}.npz", device=each, **QUICK))
+        for i, each in enumerate(("cpu", device))
+    )
+    assert there["x_train"] == pytest.approx(here["x_train"], rel=2e-2, abs=1e-2)
