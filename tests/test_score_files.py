@@ -268,6 +268,7 @@ def test_a_compressed_table(suffix, module, tmp_path, monkeypatch):
 def test_parquet(tmp_path):
     pytest.importorskip("pyarrow")
     frame = pd.read_csv(write(tmp_path, with_column("id", "a", "b", "c")), index_col="id")
+    frame["tokens"] = [[1, 2], [], [3]]
     frame.astype({"label": "category"}).to_parquet(tmp_path / "scores.parquet")
     data = tk.load_scores(tmp_path / "scores.parquet")
     assert (data.scores.tolist(), data.labels.tolist()) == (SCORES, LABELS)

@@ -203,6 +203,8 @@ def _read_parquet(path: Path, limit: int) -> Table:
     frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex), allow_duplicates=True)
     header = [_cells.tidy(str(name)) for name in frame.columns]
     frame.columns = range(len(header))
+    for j in frame.columns[frame.dtypes == np.dtype(object)]:  # such as lists, and dates
+        frame[j] = frame[j].map(str, na_action="ignore")
     return Table(frame, header, True, ".", np.arange(len(frame)) + 1, frame.get)
 
 

@@ -129,13 +129,7 @@ def _from_multilabel_text(name: str, files: list[Path], encoding: str | None) ->
         with _files.naming(files[0]):
             parts = splits.split_rows(xs[0].shape[0])
         xs, ys = [xs[0][rows] for rows in parts], [ys[0][rows] for rows in parts]
-    return {
-        "x_train": xs[0],
-        "y_train": ys[0],
-        "x_test": xs[1],
-        "y_test": ys[1],
-        "classes": classes,
-    }
+    return dict(zip(_PARTS, (xs[0], ys[0], xs[1], ys[1]), strict=True), classes=classes)
 
 
 def _finite(features: Array) -> Array:
