@@ -253,3 +253,7 @@ def test_banking77_is_text_with_features_made_from_it():
     assert (
         tk.load_dataset("banking77").x_train.any() and tk.load_dataset("letter").text_test is None
     )
+
+
+def test_a_header_above_features_that_are_numbered_from_one(tmp_path):
+    assert dense(load(tmp_path, "svm", "3 2 3\n" + SVM).x_train) == [[0, *row] for row in X]

@@ -232,3 +232,30 @@ def test_two_classes_without_labels(names, separator, decimal, tmp_path):
     assert np.array_equal(data.scores, LOGITS[:, :2]) and data.classes.tolist() == names
     with pytest.raises(ValueError, match="--label-column.*--labels"):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text, first_row",
+    [
+        ("0,1,2\n5,0,4\n1,1,7\n", [5, 0, 4]),
+        ("3,1,5\n5,0,4\n1,1,7\n", [3, 1, 5]),
+        ("1,0,0\n.5,.25,.25\n", [1, 0, 0]),
+        ("a,b,c\n1,0,0\n0,.25,.75\n", [1, 0, 0]),
+        ("a,b,c\n2,3,.5\n", [2, 3, 0.5]),
+    ],
+)
+def test_whole_numbers_as_a_header_and_as_scores(text, first_row, tmp_path):
+    data = load(tmp_path, text, classes=[0, 1, 2], require_labels=False)
+    assert data.scores[0].tolist() == first_row
+
+
+def test_labels_from_one_do_not_make_a_class_of_the_first_column(tmp_path):
+    with pytest.raises(ValueError, match="no label names 'loss'"):
+        load(tmp_path, {"label": Y + 1, "loss": EXTRAS["loss"]} | columns())
+
+
+def test_a_models_probabilities_in_another_order_beside_their_maximum(tmp_path):
+    turned = np.array([1, 2, 3, 0])
+    content = columns([f"p_{name}" for name in ANIMALS[turned]], P[:, turned])
+    content |= {"label": ANIMALS[Y], "p_max": P.max(1)}
+    assert right(load(tmp_path, content, classes=ANIMALS), P)

@@ -165,3 +165,8 @@ def test_a_pair_must_have_the_same_columns(tmp_path):
     TABLE.drop(columns="legs").to_csv(tmp_path / "test.csv", index=False)
     with pytest.raises(ValueError, match="'legs' must be once in each file"):
         load(tmp_path / "train.csv", TABLE)
+
+
+def test_a_few_numbers_in_a_row_are_a_feature(tmp_path):
+    table = pd.DataFrame({"legs": range(9), "species": [*"abababbba"]})
+    assert load(tmp_path / "a.csv", table).x_train.shape == (6, 1)
