@@ -225,8 +225,7 @@ def test_the_encoding_of_a_data_set(tmp_path):
     assert tk.load_dataset(tmp_path / "toy.arff", encoding="cp1250").classes[1] == "żółć"
     (tmp_path / "toy.xml").write_bytes(XML.replace("b c", "café").encode())
     (tmp_path / "toy.arff").write_bytes(DENSE.replace("b c", "café").encode("cp1252"))
-    with pytest.warns(UserWarning, match="cp1252.*--encoding"):
-        assert tk.load_dataset(tmp_path / "toy.arff").classes[1] == "café"
+    assert tk.load_dataset(tmp_path / "toy.arff").classes[1] == "café"
 
 
 def test_many_categories_need_little_memory(tmp_path):

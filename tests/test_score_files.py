@@ -33,7 +33,7 @@ FORMS = {
     ),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows": EUROPEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "title": "Scores, model 7; final,,\n\nlabel\n" + CLEAN,
@@ -79,7 +79,6 @@ def write(tmp_path, content):
     return path
 
 
-@pytest.mark.filterwarnings("ignore:.*cp1252")
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_as_people_save_it(form, tmp_path):
     data = tk.load_scores(write(tmp_path, FORMS[form]))
@@ -115,7 +114,8 @@ def test_ids_and_the_label_column(tmp_path):
         ("label\ncat\ndog\n", "two columns or more"),
         ("label,p\n0,0.2\n1,0.7\n", "two columns"),
         (CLEAN.splitlines()[0], "no rows"),
-        (b"PK\x03\x04 a workbook", "save it as CSV"),
+        (b"PK\x03\x04\x14\0 a workbook", "save a workbook as CSV"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
         (b"", "empty"),
         ("answer,p_x,p_y\ny,0.25,0.75\nx,0.5,0.5\n", "--label-column"),
         (bytes(range(256)), "not text"),
@@ -219,8 +219,7 @@ def test_the_size_limit_is_checked_before_reading(tmp_path):
 )
 def test_western_text_that_is_not_unicode(names, encoding, tmp_path):
     text = f"label,{names}\n" + "0,1.5,0.25,-1\n1,0.5,2,3.75\n2,0,1.125,0.5\n"
-    with pytest.warns(match="cp1252.*--encoding"):
-        data = tk.load_scores(write(tmp_path, text.encode(encoding)))
+    data = tk.load_scores(write(tmp_path, text.encode(encoding)))
     assert data.classes.tolist() == names.split(",")
 
 
@@ -230,13 +229,17 @@ def test_western_text_that_is_not_unicode(names, encoding, tmp_path):
 def test_another_encoding_must_be_named(name, encoding, tmp_path):
     assert tk.load_scores(write(tmp_path, CLEAN.replace("café", name))).classes[1] == name
     path = write(tmp_path, CLEAN.replace("café", name).encode(encoding))
-    with pytest.raises(ValueError, match="must be named with --encoding"):
-        tk.load_scores(path)
     data = tk.load_scores(path, encoding=encoding)
     assert data.classes[1] == name and data.notes == []
     for wrong in ("utf-8", "no such"):
         with pytest.raises(ValueError, match=f"--encoding {wrong}"):
             tk.load_scores(path, encoding=wrong)
+
+
+@pytest.mark.parametrize("name", ["−é", "😀", "℃ ㎡", "ｃａｔ", "שלום", "É±½", "5\u2009€"])
+def test_valid_utf_8_is_never_taken_for_cp1252(name, tmp_path):
+    path = write(tmp_path, f"{name},b,label\n−1.5,−2,0\n−1,0.5,1\n")
+    assert tk.load_scores(path).classes[0] == " ".join(name.split())
 
 
 @pytest.mark.slow

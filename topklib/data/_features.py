@@ -130,12 +130,12 @@ def read(files: list[Path], label_column: str | None, encoding: str | None) -> d
     rows = len(labels[0][1].frame)
     with _files.naming(files[0]):
         train, test = np.split(np.arange(len(y)), [rows]) if files[1:] else splits.split_rows(rows)
-    blocks = [_feature(name, column, train) for name, column in columns.items()]
-    blocks = [block for block in blocks if block is not None]
+    found = [_feature(name, column, train) for name, column in columns.items()]
+    blocks = [block for block in found if block is not None]
     if not blocks:
         raise ValueError(f"{files[0]}: no column of numbers or categories is left as a feature")
     if unseen := classes[np.setdiff1d(y[test], y[train])].tolist():
         _note(files[0], f"no training row has the class {listed(unseen)}")
-    x = np.hstack(blocks, dtype=float)
+    x = np.hstack(blocks, dtype=np.float64)
     arrays = {"x_train": x[train], "y_train": y[train], "x_test": x[test], "y_test": y[test]}
     return arrays | {"classes": classes}

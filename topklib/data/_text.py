@@ -3,8 +3,6 @@
 import bz2
 import gzip
 import lzma
-import re
-import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +11,8 @@ import charset_normalizer
 
 PACKINGS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_UNPACKED = 2 * 2**30
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_NOT_TEXT = "it is not text, or its encoding must be named with --encoding, such as gbk or cp1251"
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_NOT_TEXT = "it is not text: save a workbook as CSV, or name the encoding with --encoding"
 
 
 def unpacked_name(path: Path) -> Path:
@@ -35,28 +33,23 @@ def _unpack(path: Path) -> bytes:
         raise ValueError(f"it is damaged, or not a {path.suffix} file ({error})") from None
 
 
-def _encoding(raw: bytes, name: str) -> str:
-    """UTF-8 if the bytes are that, however odd their words, and else the library's best match."""
-    matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=2)
-    if any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf_8"
-    best = matches.best()
-    # Western words never have three accented letters in a row, as those of other scripts do.
-    if best is None or (best.encoding == "cp1252" and re.search(rb"[\x80-\xff]{3}", raw)):
-        raise ValueError(_NOT_TEXT)
-    if best.encoding == "cp1252":
-        warnings.warn(
-            f"{name} is read as cp1252: if accents look wrong, pass --encoding", stacklevel=2
-        )
-    return best.encoding
-
-
 def read_text(path: Path, encoding: str | None) -> str:
     """The text of a plain or compressed file, with one kind of line end."""
     raw = _unpack(path) if path.suffix.lower() in PACKINGS else path.read_bytes()
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError("it is a workbook or an archive, not text: unpack it, or save it as CSV")
-    encoding = encoding or _encoding(raw, path.name)
+    if encoding is None:
+        # Asked to judge the words of a table, the library takes some valid UTF-8 for cp1252.
+        found = charset_normalizer.from_bytes(
+            raw,
+            cp_isolation=_ENCODINGS,
+            steps=1,
+            chunk_size=1,
+            threshold=9,
+            language_threshold=2,
+            preemptive_behaviour=False,
+        ).best()
+        if found is None:
+            raise ValueError(_NOT_TEXT)
+        encoding = found.encoding
     try:
         text = raw.decode(encoding)
     except (LookupError, UnicodeError) as error:

@@ -66,6 +66,7 @@ def load_scores(
         )
     if suffix == ".npy" and not labels:
         labels = _labels_beside(file, require_labels)
+    model = None if classes is None else np.array(check.class_list(classes))
     asked = Request(
         probabilities=probabilities,
         label_column=label_column,
@@ -73,7 +74,7 @@ def load_scores(
         score_columns=score_columns,
         group_column=group_column,
         encoding=encoding,
-        classes=None if classes is None else _cells.names(check.to_numpy(classes)).tolist(),
+        classes=None if model is None else _cells.names(model).tolist(),
         require_labels=require_labels,
     )
     x = _side_file(features, encoding) if features else None
@@ -91,7 +92,7 @@ def load_scores(
             y, names = _label_columns(found, asked)
         if asked.classes is not None:
             order = _model_order(found, asked.classes, notes)
-            scores, names = scores[:, order], check.to_numpy(classes)
+            scores, names = scores[:, order], model
             y = None if y is None else _labels_in_order(y, order, scores)
         names = np.arange(scores.shape[1]) if names is None else names
         return ScoreFile(scores, y, names, x, found.ids, notes, found.groups, probabilities)
