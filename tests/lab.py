@@ -73,9 +73,14 @@ def outputs(page):
     )
 
 
-def show_panel(page, which=0, selector=".topklib-picture"):
+def panels(page):
+    """The numbers of the cells that show a panel."""
+    return [i for i, cell in enumerate(outputs(page)) if "Sliders: run" in json.dumps(cell)]
+
+
+def show_panel(page, which=0):
     """Scroll to the instructions above a panel, since JupyterLab draws only what is in sight."""
-    places = [i for i, cell in enumerate(outputs(page)) if "Sliders: run" in json.dumps(cell)]
+    places, selector = panels(page), ".topklib-picture"
     scroll = f"jupyterapp.shell.currentWidget.content.scrollToItem({places[which] - 1}, 'start')"
     page.evaluate(scroll)
     page.locator(selector).first.wait_for()

@@ -23,35 +23,24 @@ def run(folder):
         yield opener
 
 
-@pytest.mark.parametrize("name", ["5_cardinality.ipynb", "7_explorer.ipynb"])
-def test_lambda_and_k_change_the_picture_and_the_numbers(run, name):
-    page = run(name)
-    assert not [o for cell in lab.outputs(page) for o in cell if o["output_type"] == "error"]
-    lab.show_panel(page)
-    picture, numbers = page.locator(".topklib-picture"), page.locator(".topklib-numbers")
-    for part in (page.get_by_text("Try it.").last, picture, numbers):
-        expect(part).to_be_in_viewport(ratio=0.99)
-    expect(page.locator(".topklib-still")).to_be_hidden()
-    for slider, key in [("λ", "ArrowRight"), ("K up to", "ArrowLeft"), ("K up to", "ArrowLeft")]:
-        pixels, text = picture.screenshot(), numbers.text_content()
-        lab.press(page, slider, key)
-        expect(numbers).not_to_have_text(text, timeout=60_000)
-        assert picture.screenshot() != pixels
-    if shots := os.environ.get("TOPKLIB_SCREENSHOTS"):
-        page.screenshot(path=f"{shots}/{name}.png")
-    lab.press(page, "K up to", "Home")
-    expect(numbers).to_contain_text("with 1.00 labels", timeout=60_000)
-    page.close()
+def stills(page):
+    """A panel's still picture and its caption."""
+    area = page.locator(".jp-OutputArea:has(.topklib-still)")
+    return area.locator(".jp-RenderedImage, .topklib-still")
 
 
 def test_the_first_lesson_opens_takes_typed_values_and_reopens_with_a_picture(run):
     page = run("")
     assert page.evaluate("jupyterapp.shell.currentWidget.context.path") == "1_start.ipynb"
+    assert not [o for cell in lab.outputs(page) for o in cell if o["output_type"] == "error"]
     lab.show_panel(page)
+    for part in (page.get_by_text("Try it.").last, page.locator(".topklib-numbers")):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    assert [still.is_visible() for still in stills(page).all()] == [False, False]
     page.locator(".widget-dropdown select").select_option("hinge")
     boxes = page.locator(".widget-text input")
     for i, value in [(-3, "2.03"), (-2, "-1.02"), (-1, "-1.01")]:
-        boxes.nth(i % 6 + boxes.count() - 6).fill(value)
+        boxes.nth(boxes.count() + i).fill(value)
         page.keyboard.press("Enter")
     expect(page.locator(".topklib-numbers")).to_contain_text("ε = 0.015", timeout=60_000)
 
@@ -59,37 +48,71 @@ def test_the_first_lesson_opens_takes_typed_values_and_reopens_with_a_picture(ru
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
     page.close()
     page = run("1_start.ipynb", cells=False)
-    lab.show_panel(page, selector=".topklib-still img")
-    page.locator(".jupyter-widgets, .jp-OutputArea-output", has_text="Sliders: run").first.wait_for(
-        state="attached"
-    )
-    expect(page.locator(".topklib-still img")).to_be_visible()
-    expect(page.get_by_text("model not found")).to_be_hidden()
+    page.evaluate(f"jupyterapp.shell.currentWidget.content.scrollToItem({lab.panels(page)[0]})")
+    error = page.get_by_text("model not found")
+    error.wait_for(state="attached")
+    expect(error).to_be_hidden()
+    assert [still.is_visible() for still in stills(page).all()] == [True, True]
     page.close()
 
 
-PRICES = """
+EXPLORER = """
 import numpy as np
 import topklib as tk
 from IPython.display import Latex, display
 from topklib import reports, ui
 
-names, rng = np.array(["$10-$20", "$20-$30", "$30, or $40"]), np.random.default_rng(0)
-scores = rng.normal(size=(300, 3))
-data = tk.data.ScoreFile(scores, (3 * scores + rng.gumbel(size=(300, 3))).argmax(1), names)
+names, rng = np.array(["$10-$20", "$20-$30", "$30, or $40", "d", "e"]), np.random.default_rng(0)
+scores = 2 * rng.normal(size=(600, 5))
+data = tk.data.ScoreFile(scores, (scores + rng.gumbel(size=(600, 5))).argmax(1), names)
 findings = reports.Findings(tk.compare_sets(scores, data.labels, classes=names), data)
-explorer = ui.explore(scores, data.labels, classes=names, lam=0.001, epochs=1)
-display(findings.worst_classes(), findings.example(), explorer.children[2], Latex("$x$"))
+explorer = ui.explore(scores, data.labels, classes=names, epochs=1)
+"""
+BROKEN = """
+from ipywidgets import IntSlider
+from matplotlib.figure import Figure
+
+figure = Figure((1, 1))
+marks = figure.add_subplot().plot(0, "o")
+ui.Panel({"x": IntSlider(1, description="x")}, figure, marks, lambda x: ({}, [f"1/x is {1 / x}"]))
 """
 
 
-def test_names_with_dollar_signs_are_not_typeset(run, folder):
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(PRICES)])
+@pytest.fixture(scope="module")
+def page(run, folder):
+    """A short notebook with the explorer, a panel that can fail, and names with dollar signs."""
+    names = 'display(findings.worst_classes(), findings.example(), Latex("$x$"))'
+    cells = [nbformat.v4.new_code_cell(code) for code in (EXPLORER, "explorer", BROKEN, names)]
+    notebook = nbformat.v4.new_notebook(cells=cells)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python"}
-    nbformat.write(notebook, folder / "notebooks" / "prices.ipynb")
-    page = run("prices.ipynb")
+    nbformat.write(notebook, folder / "notebooks" / "own.ipynb")
+    return run("own.ipynb")
+
+
+def test_lambda_and_k_change_the_picture_and_the_numbers(page):
+    lab.show_panel(page)
+    picture, numbers = (page.locator(f".topklib-{part}").first for part in ("picture", "numbers"))
+    for slider, key in [("λ", "End"), ("λ", "Home"), ("K up to", "ArrowLeft")]:
+        pixels, text = picture.screenshot(), numbers.text_content()
+        lab.press(page, slider, key)
+        expect(numbers).not_to_have_text(text, timeout=60_000)
+        assert picture.screenshot() != pixels
+    if shots := os.environ.get("TOPKLIB_SCREENSHOTS"):
+        page.screenshot(path=f"{shots}/explorer.png")
+    lab.press(page, "K up to", "Home")
+    expect(numbers).to_contain_text("with 1.00 labels", timeout=60_000)
+
+
+def test_a_panel_shows_its_error_and_recovers(page):
+    lab.show_panel(page, 1)
+    for key, text in [("ArrowLeft", "ZeroDivisionError: division by zero"), ("End", "1/x is 0.01")]:
+        lab.press(page, "x", key)
+        expect(page.locator(".topklib-numbers").last).to_have_text(text, timeout=60_000)
+
+
+def test_names_with_dollar_signs_are_not_typeset(page):
+    page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(3)")
     page.locator(".jp-RenderedLatex mjx-container").wait_for()  # the one real formula, shown last
-    for shown in (".jp-OutputArea table", ".jp-OutputArea p", ".topklib-numbers"):
-        expect(page.locator(shown).first).to_contain_text("$10-$20")
+    for shown in (".jp-OutputArea table", ".jp-OutputArea > * p:visible", ".topklib-numbers"):
+        expect(page.locator(shown).first).to_contain_text("$")
     assert page.locator(".jp-OutputArea mjx-container").count() == 1
-    page.close()

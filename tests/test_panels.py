@@ -148,6 +148,13 @@ def test_the_explorer_takes_numbered_labels_and_the_columns_of_a_frame():
         ui.explore(frame[names[::-1]], LABELS, classes=names)
 
 
+def test_the_explorer_reads_probabilities_as_such():
+    p, options = scipy.special.softmax(SCORES, 1), {"test_rows": range(300), "epochs": 1}
+    expected = sets.plug_in_k(SCORES[:300]).mean()
+    assert ui.explore(p, LABELS, **options).values["plug_in_size"] == expected
+    assert ui.explore(p, LABELS, probabilities=False, **options).values["plug_in_size"] == 4
+
+
 @pytest.mark.parametrize("by_number", [True, False])
 def test_the_explorer_takes_classes_as_a_dict(by_number, explorer):
     pairs = reversed(list(enumerate(NAMES)))

@@ -60,7 +60,8 @@ class Selectors:
         """A user's loss has no name that another process could trust, so it is not stored."""
         if (loss, key) not in self._sizes:
             folder = self.folder if loss.source else None
-            name = folder and [self._checksum, self.options, loss.name, loss.params, loss.k, key]
+            rows = self._checksum if folder else None
+            name = [rows, self.options, loss.name, loss.params, loss.k, key]
             found = _checkpoints.remembered(folder, name, lambda: {"sizes": compute()})
             self._sizes[loss, key] = found["sizes"]
         return self._sizes[loss, key]

@@ -110,7 +110,7 @@ class Experiment:
         width = min(len(data.classes), max(_bases.LEADING, self.ks[-1] + 1, largest + 1))
         if (seed, width) not in self._selectors:
             folder = self._checkpoints if isinstance(model, str) else None
-            key = folder and [model, _trials.rows_checksum(data), width, seed, self.device]
+            key = [model, _trials.rows_checksum(data) if folder else None, width, seed, self.device]
             blocks = _bases.blocks(model, data, seed, self.device)
             kept = _checkpoints.remembered(folder, key, lambda: _bases.keep(blocks, data, width))
             options = {"seed": seed, "epochs": self.epochs, "device": self.device}

@@ -1,7 +1,7 @@
 """Sliders for λ and K: on real scores, and on a known distribution. Nothing trains as they move."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -82,14 +82,6 @@ def _typed_ks(text: str, n: int) -> list[int] | None:
     return sorted(set(map(int, words))) if valid else None
 
 
-def _in_order(classes: Mapping) -> list:
-    """The names in a dict from column numbers to names, or from names to column numbers."""
-    for names in (classes, {number: name for name, number in classes.items()}):
-        if set(names) == set(range(len(classes))):
-            return [names[j] for j in range(len(classes))]
-    raise ValueError(f"classes must pair each name with a column from 0 to {len(classes) - 1}")
-
-
 def explore(
     scores: Array,
     labels: Array,
@@ -114,9 +106,7 @@ def explore(
     half and at most 10,000. Rows with the same entry in `groups`, or else exact repeats, stay on
     one side. The sliders then show those selectors and the plug-in rule on the test rows.
     With `texts`, one for each row, the easy and hard inputs are shown by their text.
-    `classes` lists the columns' names, or is a dict between their numbers and names, either way.
     """
-    classes = _in_order(classes) if isinstance(classes, Mapping) else classes
     rows = screened(Rows.checked(scores, probabilities, features, labels, classes), groups)
     names = Names.of(scores, labels, features, classes).classes
     texts = None if texts is None else np.asarray(texts, dtype=object)

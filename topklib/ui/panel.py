@@ -36,7 +36,8 @@ _LIVE = """<style>
 .topklib-numbers { position: relative; overflow: visible !important }
 </style>"""
 """A live panel hides the two outputs that follow it: its still picture and that one's caption."""
-_CAPTION = """<div class="topklib-still">{text}<p><i>{hint}</i></p></div>
+_CAPTION = """<div class="topklib-still tex2jax_ignore mathjax_ignore">{text}
+<p><i>{hint}</i></p></div>
 <style>.jp-OutputArea-child:has(+ * + * .topklib-still):not(:has(.topklib-picture)) .jupyter-widgets
   {{ display: none !important }}</style>"""
 """The caption hides the error that JupyterLab shows for a widget without its kernel."""

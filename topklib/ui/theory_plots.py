@@ -82,7 +82,7 @@ def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], lowes
     if known and least(t).any():
         axes.plot(least(t), t, **PROVED)
     else:
-        title += ": no proved bound"
+        title += ": no vanishing bound" if known else ": no proved bound"
     if known and known.printed:
         axes.plot(least(t, printed=True), t, **PRINTED)
     axes.set(xscale="log", yscale="log", xlabel=EPS_LABEL, ylim=(lowest, 1.3), title=title)
