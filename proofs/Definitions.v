@@ -6,6 +6,7 @@
     matter. *)
 
 From Coq Require Export Reals.
+From Coq Require List.
 From Coquelicot Require Lub.
 Open Scope R_scope.
 Coercion INR : nat >-> R. (* A whole number may stand for a real one. *)
@@ -24,12 +25,17 @@ Definition sum_except (n y : nat) (f : vector) := ∑ j < n, ⟦negb (j =? y)⟧
 Definition power (x r : R) := if Rlt_dec 0 x then exp (r * ln x) else 0.
 Infix "**" := power (at level 30, right associativity).
 
-(* The infimum of f over a set. It is 0 where there is none, which [best_risk_exists] rules out. *)
+(* The infimum of f over a set, or 0 if the set is empty or f has no lower bound on it.
+   See [inf_is_infimum]. *)
 Definition inf {A} (set : A -> Prop) (f : A -> R) : R :=
   Rbar.real (Lub.Glb_Rbar (fun value => exists a, set a /\ value = f a)).
 
 (* ψ⁻¹(ε), the largest t in [0, 1] with ψ(t) ≤ ε. See [inverses_are_inverses]. *)
 Definition inverse (ψ : R -> R) (ε : R) := - inf (fun t => 0 <= t <= 1 /\ ψ t <= ε) (fun t => - t).
+
+(* f(ε) ≈ g(ε) for small ε: their ratio tends to 1. *)
+Definition roughly (f g : R -> R) := forall δ, 0 < δ ->
+  exists η, 0 < η /\ forall ε, 0 < ε < η -> (1 - δ) * g ε <= f ε <= (1 + δ) * g ε.
 
 Definition distribution (n : nat) (p : vector) :=
   (forall y, (y < n)%nat -> 0 <= p y) /\ ∑ y < n, p y = 1.
@@ -49,11 +55,11 @@ Definition topk_loss n k h y := 1 - ⟦top n k h y⟧.
 (* The conditional error C(h, x), and the conditional regret C(h, x) - C*(H, x).
    Here h is the scores at x, and H is the set of scores that the class can give x. *)
 Definition risk n (p : vector) (loss : vector -> nat -> R) h := ∑ y < n, p y * loss h y.
-Definition regret (H : vector -> Prop) (C : vector -> R) h := C h - inf H C.
+Definition regret {A} (H : A -> Prop) (C : A -> R) h := C h - inf H C.
 
 (* Definition 3, but ignoring the order within the top k: H can make every prediction. *)
 Definition regular n k (H : vector -> Prop) :=
-  forall g, exists h, H h /\ forall y, top n k h y = top n k g y.
+  forall g, exists h, H h /\ forall y, (y < n)%nat -> top n k h y = top n k g y.
 
 (** ** Sections 3 and 4: the eight surrogate losses *)
 
@@ -67,6 +73,11 @@ Definition constrained_exp := Constrained (fun u => exp (- u)).
 Definition squared_hinge   := Constrained (fun u => Rmax 0 (1 - u) ^ 2).
 Definition hinge           := Constrained (fun u => Rmax 0 (1 - u)).
 Definition rho_margin ρ    := Constrained (fun u => Rmin (Rmax 0 (1 - u / ρ)) 1).
+
+Definition one_of_four ℓ :=
+  ℓ = logistic \/ ℓ = sum_exp \/ ℓ = mae \/ exists α, 0 < α < 1 /\ ℓ = gce α.
+Definition one_of_eight ℓ := one_of_four ℓ \/
+  ℓ = constrained_exp \/ ℓ = squared_hinge \/ ℓ = hinge \/ exists ρ, 0 < ρ /\ ℓ = rho_margin ρ.
 
 Definition loss n (ℓ : surrogate) (h : vector) y :=
   match ℓ with
@@ -98,6 +109,40 @@ Definition bound n k ℓ (claim : R -> R -> Prop) := forall N q p h,
 Definition some_input n k ℓ (property : R -> R -> Prop) := exists p h,
   distribution n p /\ complete n ℓ h /\
   property (topk_regret n k ℓ p h) (surrogate_regret n ℓ p h).
+
+(* ε ≥ ψ(t) is a bound of this kind, and no such bound asks more of ε at any t. *)
+Definition best_bound (kind : (R -> R -> Prop) -> Prop) (ψ : R -> R) :=
+  kind (fun t ε => ψ t <= ε) /\
+  forall φ, kind (fun t ε => φ t <= ε) -> forall t, 0 <= t <= 1 -> φ t <= ψ t.
+
+(** ** Whole models, which give scores to each of the N inputs *)
+
+Definition model := nat -> vector.
+Definition all_models N n ℓ (h : model) := forall x, (x < N)%nat -> complete n ℓ (h x).
+
+(* E(h), from the conditional errors. Over a class H, its [regret] is E(h) - E*(H). *)
+Definition mean N (q : vector) (C : nat -> vector -> R) (h : model) := ∑ x < N, q x * C x (h x).
+Definition mean_risk n N q (p : nat -> vector) loss := mean N q (fun x => risk n (p x) loss).
+
+Definition joint n N q (p : nat -> vector) :=
+  distribution N q /\ forall x, (x < N)%nat -> distribution n (p x).
+
+(* The second half of each theorem: H is symmetric and complete, its approximation error is 0,
+   and t and ε have no minimizability gaps added. *)
+Definition estimation_bound n k ℓ (claim : R -> R -> Prop) := forall N q p (H : model -> Prop) h,
+  let E := mean_risk n N q p in
+  joint n N q p ->
+  (forall x v, (x < N)%nat -> complete n ℓ v <-> exists g, H g /\ g x = v) ->
+  inf H (E (loss n ℓ)) = inf (all_models N n ℓ) (E (loss n ℓ)) ->
+  H h -> claim (regret H (E (topk_loss n k)) h) (regret H (E (loss n ℓ)) h).
+
+(* Definition 9 at k = 1: some model of H almost surely puts the true label strictly first. *)
+Definition realizable n N (q : vector) (p : nat -> vector) (H : model -> Prop) :=
+  exists h, H h /\ forall x y j, (x < N)%nat -> (y < n)%nat -> (j < n)%nat ->
+    0 < q x * p x y -> j <> y -> h x j < h x y.
+
+Definition closed_under_scaling (H : model -> Prop) :=
+  forall h σ, H h -> 0 < σ -> H (fun x y => σ * h x y).
 
 (** ** Section 5: a selector r scores m options, and option j costs [c j y] if the label is y *)
 
@@ -136,11 +181,23 @@ Definition normalised n D i := expect D (fun y => ⟦y i⟧ / size n y). (* P(y'
 Definition hits n k f (y : label_set) := ∑ i < n, ⟦y i⟧ * ⟦top n k f i⟧.
 Definition precision n k D f := expect D (fun y => hits n k f y / k).
 Definition recall n k D f := expect D (fun y => hits n k f y / size n y).
+Definition precision_regret n k D := regret (fun _ => True) (fun f => - precision n k D f).
 Definition recall_regret n k D := regret (fun _ => True) (fun f => - recall n k D f).
 
 (* Binary losses. The square loss takes a probability, and the log loss takes its logit. *)
 Definition square_loss (y : bool) f := (⟦y⟧ - f) ^ 2.
 Definition log_loss (y : bool) f := ln (1 + exp (if y then - f else f)).
+
+Definition sigmoid z := exp z / (1 + exp z).
+Definition softmax n (h : vector) i := exp (h i) / (∑ j < n, exp (h j)).
+
+(* A base loss is strictly proper if the best scores are just those that [link] turns into the
+   true probabilities. *)
+Definition minimises {A} (C : A -> R) f := forall g, C f <= C g.
+Definition proper_binary (b : bool -> R -> R) (link : R -> R) := forall p z, 0 <= p <= 1 ->
+  minimises (fun z => p * b true z + (1 - p) * b false z) z <-> link z = p.
+Definition proper_multiclass n ℓ (link : vector -> vector) := forall p f, distribution n p ->
+  minimises (risk n p ℓ) f <-> forall i, (i < n)%nat -> link f i = p i.
 
 (* The reductions, from a binary loss b or a multiclass loss ℓ. *)
 Definition ova n (b : bool -> R -> R) (f : vector) (y : label_set) := ∑ i < n, b (y i) (f i).
@@ -150,8 +207,25 @@ Definition pal n (ℓ : vector -> nat -> R) f (y : label_set) := ∑ i < n, ⟦y
 Definition pal_n n (ℓ : vector -> nat -> R) f (y : label_set) :=
   ∑ i < n, ⟦y i⟧ / size n y * ℓ f i.
 
+(* Pick-one-label lists the true labels, and draws one of them uniformly. This is its mean loss. *)
+Definition pol n (ℓ : vector -> nat -> R) f (y : label_set) :=
+  let list := List.filter y (List.seq 0 n) in
+  (∑ j < (length list), ℓ f (List.nth j list O)) / length list.
+
+(* f is a Bayes scorer of a reduction, and its regret in that reduction. *)
+Definition bayes D (reduction : vector -> label_set -> R) :=
+  minimises (fun f => expect D (reduction f)).
+Definition reduction_regret (reduction : vector -> label_set -> R) D :=
+  regret (fun _ => True) (fun f => expect D (reduction f)).
+
+(* What Proposition 9 assumes of any multiclass loss ℓ: it is not negative, and t ≤ Ψ(ε). *)
+Definition multiclass_bound n k (ℓ : vector -> nat -> R) (Ψ : R -> R) :=
+  (forall f y, 0 <= ℓ f y) /\ forall N q p f, joint n N q p ->
+  let mean_regret loss := mean N q (fun x => regret (fun _ => True) (risk n (p x) loss)) f in
+  mean_regret (topk_loss n k) <= Ψ (mean_regret ℓ).
+
 (* The two things that Proposition 10 bounds the recall regret by. *)
-Definition ova_n_regret n b D := regret (fun _ => True) (fun f => expect D (ova_n n b f)).
+Definition ova_n_regret n b := reduction_regret (ova_n n b).
 Definition largest_error n D (f : vector) :=
   - inf (fun i => (i < n)%nat) (fun i => - Rabs (f i - normalised n D i)).
 

@@ -1,6 +1,6 @@
 (** * The case k = 1, Theorem 8 from its parts, looseness, and that no statement is empty *)
 
-From Topk Require Export GCE Selector SumExp Failures RecallFails.
+From Topk Require Export GCE Exact SumExp Failures DeadZone RecallFails Transfer Asymptotic.
 
 (** ** k = 1 *)
 
@@ -150,13 +150,11 @@ Proof.
     auto using psi_log_increasing, psi_exp_increasing, psi_gce_increasing.
 Qed.
 
-Lemma best_risk_exists n p α ρ ℓ : distribution n p -> 0 < α ->
-  ℓ = logistic \/ ℓ = sum_exp \/ ℓ = mae \/ ℓ = gce α \/
-  ℓ = constrained_exp \/ ℓ = squared_hinge \/ ℓ = hinge \/ ℓ = rho_margin ρ ->
+Lemma best_risk_exists n p ℓ : distribution n p -> one_of_eight ℓ ->
   forall low, low <= inf (complete n ℓ) (risk n p (loss n ℓ)) <->
               forall h, complete n ℓ h -> low <= risk n p (loss n ℓ) h.
 Proof.
-  intros P Alpha Eight low. assert (L : never_negative ℓ) by (intuition subst; auto). split.
+  intros P L%eight_nonneg low. split.
   - intros Low h In. eapply Rle_trans; [exact Low|]. apply (inf_spec _ _ h 0 In).
     intros g _. rewrite risk_weighted; auto using weighted_nonneg.
   - destruct (complete_regular n 1 ℓ (distribution_size n p P) p) as (h & In & _).
@@ -173,9 +171,6 @@ Proof.
 Qed.
 
 (** ** The hypotheses of each kind of bound can be met, and with a positive regret *)
-
-Lemma one_point : distribution 1 (fun _ => 1).
-Proof. split; simpl; intros; lra. Qed.
 
 Lemma some_recall_regret n k : (1 <= k < n)%nat ->
   exists D f, never_empty n D /\ 0 < recall_regret n k D f.

@@ -91,6 +91,9 @@ Ltac inequality :=
 Ltac turning theorem :=
   eexists; split; [apply theorem; side|split; cbv beta zeta; inequality].
 
+(** Take the best bound from a theorem, whose hypotheses must be met, and evaluate it. *)
+Ltac best theorem := eexists; split; [apply theorem; side|evaluate].
+
 (** ** Regrets. The first label must be a likeliest one. *)
 
 Lemma gce_regret_value α n w h : 0 < α < 1 -> (0 < n)%nat -> nonneg n w ->

@@ -244,3 +244,16 @@ Lemma not_calibrated n k : (2 <= k < n)%nat ->
   some_input n k hinge (fun t ε => t = 1 / 3 /\ ε = 0) /\
   forall ρ, 0 < ρ -> some_input n k (rho_margin ρ) (fun t ε => t = 1 / 3 /\ ε = 0).
 Proof. auto using mae_not_calibrated, hinge_not_calibrated, rho_margin_not_calibrated. Qed.
+
+Lemma no_bound_goes_to_0 n k ℓ Γ : (2 <= k < n)%nat ->
+  ℓ = mae \/ ℓ = hinge \/ (exists ρ, 0 < ρ /\ ℓ = rho_margin ρ) ->
+  bound n k ℓ (fun t ε => t <= Γ ε) -> forall δ, 0 < δ -> exists ε, 0 <= ε <= δ /\ 1 / 3 <= Γ ε.
+Proof.
+  intros K Three Bound δ Delta. destruct (not_calibrated n k K) as (Mae & Hinge & Margin).
+  assert (never_negative ℓ /\ some_input n k ℓ (fun t ε => t = 1 / 3 /\ ε <= δ)) as [L Input].
+  { destruct Three as [->|[->|(ρ & Rho%Margin & ->)]]; split; auto;
+      (eapply some_input_weaken; [eassumption|]); cbv beta; intros; lra. }
+  destruct Input as (p & h & P & In & <- & Small). exists (surrogate_regret n ℓ p h).
+  split; [split; auto; rewrite surrogate_regret_weighted; auto using regret_nonneg|].
+  apply Classical_Prop.NNPP. intros Breaks. revert Bound. apply one_input_refutes. now exists p, h.
+Qed.

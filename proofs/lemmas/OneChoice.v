@@ -2,7 +2,8 @@
 
     Option b is chosen, and option a has more merit. The competitor changes these two alone. Being
     first, b has a softmax of at least 1/m, and a score of at least 0 if the scores sum to 0: the
-    step that has no counterpart for a second predicted label. *)
+    step that has no counterpart for a second predicted label. Each competitor's gain is least when
+    one of the two weights is 1, and is then a line in t. *)
 
 From Topk Require Export BestRisks Entropy.
 
@@ -10,6 +11,12 @@ Definition one_choice m ℓ (most : R) (ψ : R -> R) := forall (p h : vector) a 
   (a < m)%nat -> (b < m)%nat -> a <> b -> (forall i, (i < m)%nat -> 0 <= p i <= 1) ->
   p b < p a -> p a + p b <= most -> complete m ℓ h -> (forall i, (i < m)%nat -> h i <= h b) ->
   ψ (p a - p b) <= weighted_regret m ℓ (weights ℓ p) h.
+
+(** The tangent to (1 - √(1 - t))² where the root is y. *)
+Definition root_line y t := (1 - y) * (t - (1 - y)) / y.
+
+Lemma root_line_square t : 0 < t <= 1 -> t ^ 2 / 4 <= root_line (1 - t / 2) t.
+Proof. intros T. apply div_le_r; nra. Qed.
 
 Section TwoOptions.
 Variables (m : nat) (p h : vector) (a b : nat).
@@ -57,45 +64,54 @@ Proof.
   - rewrite (sum_change (fun _ q => q)). unfold s at 1. rewrite softmax_sum by lia. lra.
 Qed.
 
-Lemma logistic_choice : t ^ 2 / 4 <= weighted_regret m logistic p h.
+Lemma logistic_gain u : 0 <= u < 1 ->
+  ln (1 + u) + (1 - t) * ln (1 - u) <= weighted_regret m logistic p h.
 Proof.
-  destruct softmax_facts as (Order & _), merit_facts as (Pb & Pa & T).
-  set (mid := (s a + s b) / 2). set (u := t / 2).
-  assert (0 < mid /\ 0 < u <= 1 / 2) as [Mid U] by (unfold mid, u; lra).
+  intros U. destruct softmax_facts as (Order & _), merit_facts as (Pb & Pa & T).
+  set (mid := (s a + s b) / 2). assert (Mid : 0 < mid) by (unfold mid; lra).
   eapply Rle_trans; [|apply (share_anew logistic_softmax (mid * (1 + u)) (mid * (1 - u)));
     (nra || unfold mid; lra)].
   rewrite !ln_mult by lra.
-  (* Making the two shares equal gains something ... *)
+  (* Making the two shares equal gains something, and tilting them gains the rest. *)
   assert (Equal : 0 <= p a * (ln mid - ln (s a)) + p b * (ln mid - ln (s b))).
   { pose proof (ln_le (s a) mid ltac:(lra) ltac:(unfold mid; lra)).
     pose proof (ln_le (s a * s b) (mid * mid) ltac:(nra) ltac:(unfold mid; nra)) as Le.
     rewrite !ln_mult in Le by lra. nra. }
-  (* ... and tilting them gains at least t² / 4. *)
-  pose proof (pinsker u ltac:(lra)). unfold psi_log in *.
   pose proof (ln_upper (1 + u) ltac:(lra)). pose proof (ln_upper (1 - u) ltac:(lra)).
-  assert (0 <= (1 + u - p a) * - (ln (1 + u) + ln (1 - u))) by (apply Rmult_le_pos; lra).
-  replace (p b) with (p a - 2 * u) in * by (unfold u, t; lra).
-  replace t with (2 * u) by (unfold u; lra). lra.
+  assert (0 <= (1 - p a) * - (ln (1 + u) + ln (1 - u))) by (apply Rmult_le_pos; lra). unfold t. lra.
+Qed.
+
+Lemma logistic_choice : t ^ 2 / 4 <= weighted_regret m logistic p h.
+Proof.
+  destruct merit_facts as (_ & _ & T). eapply Rle_trans; [|apply (logistic_gain (t / 2)); lra].
+  pose proof (pinsker (t / 2) ltac:(lra)). unfold psi_log in *.
+  pose proof (ln_upper (1 + t / 2) ltac:(lra)). pose proof (ln_upper (1 - t / 2) ltac:(lra)).
+  assert (0 <= t * - (ln (1 + t / 2) + ln (1 - t / 2))) by (apply Rmult_le_pos; lra). lra.
+Qed.
+
+Lemma sum_exp_gain y : 0 < y <= 1 -> root_line y t <= weighted_regret m sum_exp p h.
+Proof.
+  intros Y. destruct softmax_facts as (Order & Total & _), merit_facts as (Pb & Pa & T).
+  destruct (Rle_lt_dec (root_line y t) 0) as [Neg|Gains].
+  { apply (Rle_trans _ _ _ Neg), regret_nonneg; [auto|apply (merit_nonneg logistic)|easy]. }
+  set (S := s a + s b). assert (0 < S <= 1) by (unfold S; lra).
+  eapply Rle_trans; [|apply (share_anew sum_exp_softmax (S / (1 + y)) (S * y / (1 + y)));
+    (apply Rdiv_lt_0_compat; nra) || (unfold S; field; lra)].
+  set (equal := (s b - s a) * (p a * s b - p b * s a) / (s a * s b * S)).
+  set (spare := (1 - p a) * (1 - y) ^ 2 / y).
+  apply Rle_trans with (equal + (root_line y t + spare) / S);
+    [|right; unfold equal, spare, root_line, S, t; field; lra].
+  assert (0 <= equal).
+  { apply div_nonneg; [apply Rmult_le_pos; nra|].
+    apply Rmult_lt_0_compat; [apply Rmult_lt_0_compat|]; lra. }
+  assert (0 <= spare) by (apply div_nonneg; [apply Rmult_le_pos, pow2_ge_0|]; lra).
+  enough (root_line y t <= (root_line y t + spare) / S) by lra. apply div_le_r; nra.
 Qed.
 
 Lemma sum_exp_choice : t ^ 2 / 4 <= weighted_regret m sum_exp p h.
 Proof.
-  destruct softmax_facts as (Order & Total & _), merit_facts as (Pb & Pa & T).
-  set (mid := (s a + s b) / 2). set (u := t / 4).
-  assert (0 < mid <= 1 / 2 /\ 0 < u <= 1 / 4) as [Mid U] by (unfold mid, u; lra).
-  eapply Rle_trans; [|apply (share_anew sum_exp_softmax (mid * (1 + u)) (mid * (1 - u)));
-    (nra || unfold mid; lra)].
-  set (equal := (s b - s a) * (p a * s b - p b * s a) / (s a * s b * (s a + s b))).
-  set (tilt := (t * u - (p a + p b) * u ^ 2) / (mid * (1 - u ^ 2))).
-  apply Rle_trans with (equal + tilt);
-    [|right; unfold equal, tilt, mid, t; field; repeat split; nra].
-  assert (0 <= equal).
-  { apply div_nonneg; [apply Rmult_le_pos; nra|].
-    apply Rmult_lt_0_compat; [apply Rmult_lt_0_compat|]; lra. }
-  enough (t ^ 2 / 4 <= tilt) by lra.
-  assert (0 < mid * (1 - u ^ 2) <= 1 / 2) by (assert (0 < u ^ 2 < 1) by nra; nra).
-  apply div_le_r; [lra|]. pose proof (pow2_ge_0 t). set (d := mid * _) in *. unfold u.
-  assert (p a + p b <= 2) by lra. nra.
+  destruct merit_facts as (_ & _ & T).
+  apply (Rle_trans _ _ _ (root_line_square t T)), sum_exp_gain. lra.
 Qed.
 
 Lemma mae_choice : t / m <= weighted_regret m mae p h.
@@ -171,33 +187,44 @@ Proof.
   - simpl. rewrite (sum_change (fun _ x => x)). lra.
 Qed.
 
+Lemma constrained_exp_gain y : 0 < y <= 1 ->
+  root_line y t <= weighted_regret m constrained_exp (fun i => 1 - p i) h.
+Proof.
+  intros Y. destruct score_facts as [Order%exp_le Pos%exp_le], merit_facts as (Pb & Pa & T).
+  rewrite exp_0 in Pos. destruct (Rle_lt_dec (root_line y t) 0) as [Neg|Gains].
+  { apply (Rle_trans _ _ _ Neg), regret_nonneg; [auto|apply (merit_nonneg hinge)|easy]. }
+  eapply Rle_trans; [|apply (move_score _ (- ln y) constrained_exp_nonneg)]. cbv beta.
+  rewrite !Ropp_involutive, exp_plus, exp_minus, exp_Ropp, exp_ln by lra.
+  set (spare := (1 - y) * (exp (h b) * p b * (1 - y) + (1 - p a) * (exp (h b) - exp (h a))) / y).
+  apply Rle_trans with (exp (h b) * root_line y t + spare);
+    [|right; unfold spare, root_line, t; field; lra].
+  enough (0 <= spare) by nra. apply div_nonneg; [|lra].
+  apply Rmult_le_pos; [lra|]. apply Rplus_le_le_0_compat; repeat apply Rmult_le_pos; lra.
+Qed.
+
 Lemma constrained_exp_choice : t ^ 2 / 4 <= weighted_regret m constrained_exp (fun i => 1 - p i) h.
 Proof.
-  destruct score_facts as [Order%exp_le Pos%exp_le], merit_facts as (Pb & Pa & T).
-  rewrite exp_0 in Pos.
-  eapply Rle_trans; [|apply (move_score _ (ln (1 + t / 2)) constrained_exp_nonneg)]. cbv beta.
-  rewrite !Ropp_involutive, exp_plus, exp_minus, exp_ln by lra.
-  set (gain := (1 - p b) * (t / (2 + t)) - (1 - p a) * (t / 2)).
-  assert (t ^ 2 / 4 <= gain).
-  { assert (Le : t / 2 - t ^ 2 / 4 <= t / (2 + t)) by (apply div_le_r; nra).
-    apply (Rmult_le_compat_l (1 - p b)) in Le; [|lra]. pose proof (pow2_ge_0 t).
-    assert (0 <= p b * t ^ 2) by nra. unfold gain, t in *. lra. }
-  apply Rle_trans with (exp (h b) * gain + (1 - p a) * t / 2 * (exp (h b) - exp (h a))).
-  - assert (0 <= (1 - p a) * t / 2 * (exp (h b) - exp (h a))) by (apply Rmult_le_pos; nra).
-    pose proof (pow2_ge_0 t). nra.
-  - right. unfold gain. field. lra.
+  destruct merit_facts as (_ & _ & T).
+  apply (Rle_trans _ _ _ (root_line_square t T)), constrained_exp_gain. lra.
+Qed.
+
+Lemma squared_hinge_gain d : 0 <= d <= 1 ->
+  2 * d * t - (2 - t) * d ^ 2 <= weighted_regret m squared_hinge (fun i => 1 - p i) h.
+Proof.
+  intros D. destruct score_facts as [Order Pos], merit_facts as (Pb & Pa & T).
+  eapply Rle_trans; [|apply (move_score _ d squared_hinge_nonneg)]. cbv beta.
+  rewrite (Rmax_right 0 (1 - - h b)), (Rmax_right 0 (1 - - (h b - _))) by lra.
+  assert (Cost : - (2 * d * (1 + h b) + d ^ 2)
+              <= Rmax 0 (1 - - h a) ^ 2 - Rmax 0 (1 - - (h a + d)) ^ 2).
+  { clear - D Order Pos. unfold Rmax. repeat destruct (Rle_dec _ _); nra. }
+  apply (Rmult_le_compat_l (1 - p a)) in Cost; [|lra].
+  assert (0 <= d * (t * h b + d * p b)) by (apply Rmult_le_pos; nra). unfold t in *. lra.
 Qed.
 
 Lemma squared_hinge_choice : t ^ 2 / 2 <= weighted_regret m squared_hinge (fun i => 1 - p i) h.
 Proof.
-  destruct score_facts as [Order Pos], merit_facts as (Pb & Pa & T).
-  eapply Rle_trans; [|apply (move_score _ (t / 2) squared_hinge_nonneg)]. cbv beta.
-  rewrite (Rmax_right 0 (1 - - h b)), (Rmax_right 0 (1 - - (h b - _))) by lra.
-  assert (Cost : - (t * (1 + h b) + t ^ 2 / 4)
-              <= Rmax 0 (1 - - h a) ^ 2 - Rmax 0 (1 - - (h a + t / 2)) ^ 2).
-  { unfold Rmax. repeat destruct (Rle_dec _ _); nra. }
-  apply (Rmult_le_compat_l (1 - p a)) in Cost; [|lra].
-  assert (0 <= t ^ 2 * (h b + (p a + p b) / 4)) by (apply Rmult_le_pos; nra). unfold t in *. lra.
+  destruct merit_facts as (_ & _ & T).
+  eapply Rle_trans; [|apply (squared_hinge_gain (t / 2)); lra]. clear - T. nra.
 Qed.
 
 Lemma hinge_choice : t <= weighted_regret m hinge (fun i => 1 - p i) h.

@@ -66,7 +66,8 @@ Proof. intros Valid. apply (proposition_5 n D b (topk_loss n 1) f Valid). Qed.
 Lemma square_regret n D f : never_empty n D ->
   ova_n_regret n square_loss D f = ∑ i < n, (f i - normalised n D i) ^ 2.
 Proof.
-  intros Valid. unfold ova_n_regret, regret. rewrite (inf_attained _ _ (normalised n D)); auto.
+  intros Valid. unfold ova_n_regret, reduction_regret, regret.
+  rewrite (inf_attained _ _ (normalised n D)); auto.
   - rewrite !ova_n_risk, <- sum_minus by auto. apply sum_ext. intros. unfold square_loss. simpl.
     lra.
   - intros g _. rewrite !ova_n_risk by auto. apply sum_le. intros i _.
@@ -99,8 +100,6 @@ Qed.
 
 (** ** The log loss needs no κ. The competitor adds [shift] to the logits. *)
 
-Definition sigmoid z := exp z / (1 + exp z).
-
 Lemma sigmoid_rises x y : x <= y -> sigmoid x <= sigmoid y.
 Proof. intros Le%exp_le. pose proof (exp_pos x). apply div_le; lra. Qed.
 
@@ -125,7 +124,7 @@ Lemma log_loss_gain n D f (shift : vector) : never_empty n D ->
   ∑ i < n, (normalised n D i * shift i - sigmoid (f i) * (exp (shift i) - 1))
     <= ova_n_regret n log_loss D f.
 Proof.
-  intros Valid. unfold ova_n_regret, regret.
+  intros Valid. unfold ova_n_regret, reduction_regret, regret.
   destruct (inf_spec (fun _ => True) (fun f => expect D (ova_n n log_loss f))
     (fun i => f i + shift i) 0 I) as [_ Le].
   { intros g _. rewrite ova_n_risk by auto. apply sum_nonneg. intros i Hi.

@@ -49,7 +49,7 @@ Proof.
 Qed.
 
 Lemma selector_at_one_input n m ℓ ψ p c r :
-  (0 < m)%nat -> never_negative ℓ -> ψ 0 = 0 -> one_choice m ℓ 2 ψ ->
+  (0 < m)%nat -> never_negative ℓ -> ψ 0 <= 0 -> one_choice m ℓ 2 ψ ->
   distribution n p -> complete m ℓ r ->
     (forall j y, (j < m)%nat -> (y < n)%nat -> 0 <= c j y <= 1) ->
   0 <= selector_regret n m ℓ p c r <= 1 /\
@@ -68,10 +68,11 @@ Proof.
   replace (_ - mean_cost n p c a) with (merit a - merit b) by (unfold merit; lra).
   pose proof (Merit a Ha). pose proof (Merit b Hb). split; [lra|]. destruct Better as [Better|Same].
   - apply Choice; auto; [intros ->; lra|lra|]. now apply (top_one m r b r).
-  - rewrite Rminus_diag_eq, Zero by auto. apply regret_nonneg; auto using merit_nonneg.
+  - rewrite Rminus_diag_eq by auto. apply (Rle_trans _ _ _ Zero).
+    apply regret_nonneg; auto using merit_nonneg.
 Qed.
 
-Lemma selector_lift n m ℓ ψ : (0 < m)%nat -> never_negative ℓ -> convex ψ -> ψ 0 = 0 ->
+Lemma selector_lift n m ℓ ψ : (0 < m)%nat -> never_negative ℓ -> convex ψ -> ψ 0 <= 0 ->
   one_choice m ℓ 2 ψ -> selector_bound n m ℓ (fun t ε => ψ t <= ε).
 Proof.
   intros M L Convex Zero Choice N q p c r Q Each. apply jensen; auto.
@@ -116,11 +117,15 @@ Lemma selector_squared_hinge n m : (1 <= m)%nat ->
 Proof. intros. apply selector_square; auto using squared_hinge_one; lra. Qed.
 
 Lemma selector_hinge n m : (1 <= m)%nat -> selector_bound n m hinge (fun t ε => t <= ε).
-Proof. intros. apply (selector_lift n m _ (fun t => t)); auto using hinge_one, convex_id. Qed.
+Proof.
+  intros. apply (selector_lift n m _ (fun t => t)); auto using hinge_one, convex_id, Rle_refl.
+Qed.
 
 Lemma selector_rho_margin n m ρ : (1 <= m)%nat -> 0 < ρ ->
   selector_bound n m (rho_margin ρ) (fun t ε => t <= ε).
-Proof. intros. apply (selector_lift n m _ (fun t => t)); auto using rho_margin_one, convex_id. Qed.
+Proof.
+  intros. apply (selector_lift n m _ (fun t => t)); auto using rho_margin_one, convex_id, Rle_refl.
+Qed.
 
 Lemma corrected_15 n m : (1 <= m)%nat ->
   selector_bound n m mae (fun t ε => t / m <= ε) /\

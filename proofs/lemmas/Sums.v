@@ -103,6 +103,9 @@ Proof. destruct n; [intros [_ Total]; simpl in Total; lra|lia]. Qed.
 Lemma distribution_range n p i : distribution n p -> (i < n)%nat -> 0 <= p i <= 1.
 Proof. intros [Pos <-] Hi. split; [auto|now apply (term_le n p)]. Qed.
 
+Lemma one_point : distribution 1 (fun _ => 1).
+Proof. split; simpl; intros; lra. Qed.
+
 Lemma mean_le n q f g : distribution n q -> (forall x, (x < n)%nat -> f x <= g x) ->
   ∑ x < n, q x * f x <= ∑ x < n, q x * g x.
 Proof. intros [Pos _] Each. apply sum_le. intros. apply Rmult_le_compat_l; auto. Qed.
@@ -155,6 +158,22 @@ Lemma inf_attained {A} (set : A -> Prop) f a : set a -> (forall b, set b -> f a 
   inf set f = f a.
 Proof. intros In Low. pose proof (inf_spec set f a (f a) In Low). lra. Qed.
 
+Lemma inf_is_infimum {A} (set : A -> Prop) f : (exists a, set a) ->
+  (exists low, forall a, set a -> low <= f a) ->
+  forall low, low <= inf set f <-> forall a, set a -> low <= f a.
+Proof.
+  intros [a In] [floor Floor] low. split; [|intros; now apply (inf_spec set f a)].
+  intros Low b Hb. pose proof (inf_spec set f b floor Hb Floor). lra.
+Qed.
+
+Lemma inf_approached {A} (set : A -> Prop) f a δ : set a -> 0 < δ ->
+  exists b, set b /\ f b <= inf set f + δ.
+Proof.
+  intros In Delta. apply Classical_Prop.NNPP. intros None.
+  enough (inf set f + δ <= inf set f) by lra. apply (inf_spec set f a); auto.
+  intros b Hb. apply Rnot_lt_le. intros Less%Rlt_le. eauto.
+Qed.
+
 Lemma regret_ext (H : vector -> Prop) C D h : (forall g, C g = D g) -> regret H C h = regret H D h.
 Proof.
   intros Same. now replace D with C
@@ -187,6 +206,9 @@ Proof.
   assert (exists c, c * a = (a + b) / 2) as [c Hc] by (exists ((a + b) / 2 / a); field; lra).
   specialize (Each c ltac:(nra)). lra.
 Qed.
+
+Lemma le_of_margins a b : (forall δ, 0 < δ -> a <= b + δ) -> a <= b.
+Proof. intros Each. apply Rnot_lt_le. intros Less. specialize (Each ((a - b) / 2)). lra. Qed.
 
 Lemma le_sqrt t x : t ^ 2 <= x -> t <= sqrt x.
 Proof. intros Le. pose proof (sqrt_pos x). pose proof (sqrt_sqrt x ltac:(nra)). nra. Qed.

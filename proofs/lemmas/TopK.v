@@ -121,6 +121,27 @@ Proof.
     destruct (Nat.eqb_spec i b); [subst; lra|now apply (top_order n 1)].
 Qed.
 
+(** If the scores never fall, then the last k labels are predicted. *)
+Definition sorted (h : vector) := forall i j, (i < j)%nat -> h i <= h j.
+Definition final n k i := 1 - ⟦i <? n - k⟧.
+
+Lemma final_size n k : (k <= n)%nat -> ∑ i < n, final n k i = k.
+Proof.
+  intros. unfold final. rewrite sum_minus, sum_const, sum_first, Nat.min_l, minus_INR by lia. lra.
+Qed.
+
+Lemma top_sorted n k h i : sorted h -> (i < n)%nat -> top n k h i = negb (i <? n - k).
+Proof.
+  intros Sorted Hi. unfold top. terms _ as (fun j => final n (n - S i) j).
+  - rewrite (final_size n (n - S i)) by lia.
+    destruct Rlt_dec as [Less%INR_lt|More%Rnot_lt_le%INR_le], (Nat.ltb_spec i (n - k)); auto; lia.
+  - intros j Hj. unfold final, before. pose proof (Sorted i j) as Up.
+    pose proof (Sorted j i) as Down.
+    destruct (Nat.ltb_spec j (n - (n - S i))), (Nat.ltb_spec i j); try lia;
+      repeat destruct Rlt_dec; simpl; try lra; [|specialize (Up ltac:(lia)); lra].
+    destruct (Nat.eq_dec j i) as [->|]; [|specialize (Down ltac:(lia))]; lra.
+Qed.
+
 (** ** Swaps
 
     [swap] is 1 on the labels of the best set that the prediction lacks, and -1 on those that it
@@ -217,9 +238,9 @@ Qed.
 (** Centring the scores changes no prediction. *)
 Lemma complete_regular n k ℓ : (0 < n)%nat -> regular n k (complete n ℓ).
 Proof.
-  intros N%at_least_1 g. set (mean := (∑ i < n, g i) / n). exists (fun i => g i - mean). split.
-  - destruct ℓ; simpl; auto. rewrite sum_minus, sum_const. unfold mean. field. lra.
-  - intros y. unfold top. terms _ as (fun j => ⟦before g j y⟧); auto.
+  intros N%at_least_1 g. set (mid := (∑ i < n, g i) / n). exists (fun i => g i - mid). split.
+  - destruct ℓ; simpl; auto. rewrite sum_minus, sum_const. unfold mid. field. lra.
+  - intros y _. unfold top. terms _ as (fun j => ⟦before g j y⟧); auto.
     intros j _. f_equal. compare_scores.
 Qed.
 

@@ -70,10 +70,19 @@ Proof. intros u. apply Rmin_glb; [apply Rmax_l|lra]. Qed.
 #[export] Hint Resolve logistic_nonneg sum_exp_nonneg mae_nonneg gce_nonneg constrained_exp_nonneg
   squared_hinge_nonneg hinge_nonneg rho_margin_nonneg weights_nonneg : core.
 
+Lemma eight_nonneg ℓ : one_of_eight ℓ -> never_negative ℓ.
+Proof. intros [[->|[->|[->|(α & [] & ->)]]]|[->|[->|[->|(ρ & _ & ->)]]]]; auto. Qed.
+
 Lemma term_nonneg n ℓ h i : never_negative ℓ -> 0 <= term n ℓ h i.
 Proof.
   destruct ℓ; simpl; intros Pos; apply Pos, sum_nonneg || apply Pos. intros j _.
   apply Rmult_le_pos; [apply indicator_range|left; apply exp_pos].
+Qed.
+
+Lemma loss_nonneg n ℓ h y : never_negative ℓ -> 0 <= loss n ℓ h y.
+Proof.
+  destruct ℓ; [apply (term_nonneg n (CompSum Φ))|]. intros Pos. apply sum_nonneg. intros.
+  apply Rmult_le_pos; [apply indicator_range|apply Pos].
 Qed.
 
 Lemma weighted_nonneg n ℓ w h : never_negative ℓ -> nonneg n w -> 0 <= weighted n ℓ w h.
@@ -98,8 +107,6 @@ Proof.
 Qed.
 
 (** ** A comp-sum loss is a function of the softmax *)
-
-Definition softmax n (h : vector) i := exp (h i) / (∑ j < n, exp (h j)).
 
 Lemma exp_sum_pos n (h : vector) : (0 < n)%nat -> 0 < ∑ j < n, exp (h j).
 Proof. intros. apply sum_pos; auto using exp_pos. Qed.
