@@ -22,8 +22,8 @@ def _write_notebooks(notebooks: dict[Path, NotebookNode], folder: Path) -> None:
         text = nbformat.writes(notebook).replace("](../docs/", "](docs/")
         _files.write_text(folder / path.name, text + "\n")
         cited |= "](docs/" in text
-    for page in _notebooks.shipped("docs").glob("*.md") if cited else ():
-        if not (folder / "docs" / page.name).exists():
+    for page in _notebooks.shipped("docs").glob("*.md"):
+        if cited and not (folder / "docs" / page.name).exists():
             _files.write_text(folder / "docs" / page.name, page.read_text(encoding="utf-8"))
 
 
