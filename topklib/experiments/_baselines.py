@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from topklib.sets import Threshold, fixed_k_size
+from topklib.sets import fixed_k_size
+from topklib.sets.baselines import softmax_levels
 from topklib.sets.nested import Rows
 
 _RESAMPLES = 400
@@ -25,9 +26,7 @@ class Baselines:
         self.size = sum(counts) / len(labels)
 
     def _levels(self) -> Iterator[tuple[Rows, np.ndarray]]:
-        rule = Threshold()
-        rule.temperature_ = 1.0
-        return ((part, rule._levels(part)) for part in self.rows.chunks())
+        return ((part, softmax_levels(part)) for part in self.rows.chunks())
 
     def sizes(self, coverage: np.ndarray | float) -> dict:
         """The mean size of each baseline at these coverages."""
