@@ -16,8 +16,6 @@ from topklib.data import ScoreFile
 from topklib.sets import Comparison
 from topklib.ui.style import listed
 
-__all__ = ["Findings", "readable_table"]
-
 _BY_PRICE = "it keeps the top label, and each further one whose gain reaches the price"
 _RULES = {
     "AdaptiveTopK": _BY_PRICE,

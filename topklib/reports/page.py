@@ -9,6 +9,7 @@ import sys
 import textwrap
 from html import escape
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import nbformat
@@ -23,28 +24,10 @@ from topklib.reports.findings import Findings
 from topklib.reports.predictions import sets_table
 from topklib.sets import Comparison, load
 
-__all__ = ["report", "save_comparison"]
-
 _RESULTS = ("recommended.npz", "sets.csv", "summary.json")
 _SIDE_FILES = ("labels", "features")
 _READING = (*_SIDE_FILES, "label_column", "group_column", "score_columns", "encoding")
-
-_PAGE = """<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><title>{title}</title>
-<meta name="viewport" content="width=device-width, initial-scale=1"><style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 44em; margin: 1em auto; padding: 0 12px;
-        overflow-wrap: anywhere }}
-pre {{ white-space: pre-wrap; background: #f3f3f3; padding: 0.6em; user-select: all }}
-pre, code {{ font: 15px/1.5 ui-monospace, monospace }} .anchor-link {{ display: none }}
-img {{ display: block; width: min(100%, 30em); height: auto; margin: 1em auto }}
-table {{ border-collapse: collapse; margin: 1em auto; font-size: 15px }}
-th, td {{ border-bottom: 1px solid #ddd; padding: 0.25em 0.6em; text-align: right }}
-td, thead th {{ overflow-wrap: normal }} tbody th {{ text-align: left; min-width: 7.5em }}
-td {{ white-space: nowrap }}
-@media (max-width: 560px) {{ table {{ font-size: 14px }} th, td {{ padding: 0.25em 0.3em }}
-                             td {{ white-space: normal }} }}
-</style></head><body>{body}</body></html>
-"""
+_PAGE = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
 
 _USAGE = """This line applies the recommended predictor, from the folder where the report was made.
 Put the files of your new rows in place of the old ones. If they have no labels or groups, leave out
@@ -147,5 +130,5 @@ def report(
             done, "report", template_name="basic", exclude_input=True, exclude_output_prompt=True
         )
         title = escape(f"topklib report: {summary['file']}")
-        _files.write_text(scratch / "report.html", _PAGE.format(title=title, body=body))
+        _files.write_text(scratch / "report.html", _PAGE.substitute(title=title, body=body))
     return summary | {"text": _PRINTED.format(out=out, **summary)}

@@ -12,8 +12,6 @@ from topklib.data import ScoreFile, load_scores
 from topklib.sets import load
 from topklib.sets.base import SetPredictor
 
-__all__ = ["predict"]
-
 
 def sets_table(model: SetPredictor, data: ScoreFile) -> pd.DataFrame:
     """Each row's set as a JSON list of class names, and whether it holds the label."""

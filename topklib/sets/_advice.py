@@ -105,13 +105,13 @@ def worst_class(result: SetEvaluation, coverage: float | None, per_class: bool) 
     if below.empty:
         return ""
     worst = next(below.nsmallest(1, "coverage").itertuples())
-    text = (
-        f"But the class {str(worst.Index)!r} is covered only {worst.coverage:.1%} of the time "
-        f"({worst.low:.1%} to {worst.high:.1%}, on {worst.rows} test rows)."
+    share = (
+        f"the class {str(worst.Index)!r} is covered only {worst.coverage:.1%} of the time "
+        f"({worst.low:.1%} to {worst.high:.1%}, on {worst.rows} test rows)"
     )
     if per_class:
-        return f"{text} Its guarantee is an average over calibration samples."
-    return f"{text} For a coverage of each class, use --per-class (per_class=True)."
+        return f"Still, {share}: a guarantee is an average over calibration samples."
+    return f"But {share}. For a coverage of each class, use --per-class (per_class=True)."
 
 
 def comparison(sizes: dict[str, np.ndarray], name: str, matched: float) -> str:

@@ -16,8 +16,6 @@ from topklib.sets.base import SetPredictor
 from topklib.sets.conformal import rows_needed
 from topklib.sets.nested import Rows, break_ties
 
-__all__ = ["AdaptiveTopK"]
-
 _FEWEST_TO_TUNE = 300
 _SCORE_VIEWS = 3
 _MARGIN = 0.96

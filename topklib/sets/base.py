@@ -112,11 +112,12 @@ class SetPredictor(BaseEstimator):
         """
         labels = _labels_or_y(labels, y)
         rows = Rows.checked(scores, self.probabilities, features, labels, classes)
+        guessing = screening.against_chance(rows)
         calibrates = self._need() != (None, None)
         exposed = len(rows.scores) <= _MOST_TO_SEARCH or (self._trains and features is not None)
         rows = screening.screened(rows, groups, near_copies=calibrates and exposed)
         self._fit_checked(rows, Names.of(scores, labels, features, classes))
-        for message in screening.chance_warnings(rows) + self._warnings():
+        for message in guessing + self._warnings():
             warnings.warn(message, stacklevel=3)
         return self
 
@@ -130,7 +131,7 @@ class SetPredictor(BaseEstimator):
         fresh._fit(rows)
         for name in self._fitted():
             delattr(self, name)
-        vars(self).update(fresh._fitted())
+        self.__dict__.update(fresh._fitted())
         return self
 
     def _fitted(self) -> dict[str, Any]:
@@ -157,7 +158,7 @@ class SetPredictor(BaseEstimator):
         """The kind of new scores. It may differ from the fit's if the logits have a negative."""
         found = are_probabilities(s, self.probabilities)
         if self.probabilities is None:
-            doubtful = found != self.probabilities_ and not self.saw_negative_ and s.min() >= 0
+            doubtful = found != self.probabilities_ and not (self.saw_negative_ or (s < 0).any())
         else:  # a few rows of logits may sum to 1 by chance
             doubtful = not found and self.saw_negative_ and len(s) > 3 and are_probabilities(s)
         if doubtful:

@@ -22,8 +22,6 @@ from topklib.sets.conformal import quantile, rows_needed
 from topklib.sets.estimates import likeliest_temperature
 from topklib.sets.nested import FLOOR, NUDGE, SLACK, Rows, break_ties
 
-__all__ = ["APS", "RAPS", "FixedTopK", "Threshold"]
-
 
 @dataclass(repr=False, eq=False)
 class _Baseline(SetPredictor):

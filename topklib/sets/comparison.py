@@ -19,8 +19,6 @@ from topklib.sets.names import Names
 from topklib.sets.nested import Rows
 from topklib.sets.selector import CardinalitySelector
 
-__all__ = ["Comparison", "compare_sets"]
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -83,6 +81,7 @@ def compare_sets(
         raise TypeError(f"selector must be True, False or a CardinalitySelector, not {selector!r}")
     coverage, mean_size = need(coverage, mean_size)
     rows = Rows.checked(scores, probabilities, features, labels, classes)
+    guessing = screening.against_chance(rows)
     rows, names = screening.screened(rows, groups), Names.of(scores, labels, features, classes)
     others, chosen = rows.split(test_rows, 0.3, seed)
     copies = screening.shared_groups(rows, others, chosen, given=groups is not None)
@@ -121,7 +120,6 @@ def compare_sets(
 
     name = EACH if per_class else _advice.shortest_method(sizes, results)
     best, result = models[name], results[name]
-    guessing = screening.chance_warnings(rows)
     warnings = guessing + best._warnings()
     k = None if per_class else _advice.whole_k(models[FIXED], ranks, sizes[name][0], result)
     if k is None:

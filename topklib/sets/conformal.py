@@ -9,8 +9,6 @@ import numpy as np
 from topklib import _checks as check
 from topklib._checks import Array
 
-__all__ = ["conformal_threshold"]
-
 
 def rows_needed(coverage: float | None) -> int:
     """The fewest calibration rows that can guarantee `coverage`. A mean size needs one."""

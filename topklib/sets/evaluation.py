@@ -11,8 +11,6 @@ from topklib._checks import Array
 from topklib.metrics import topk_accuracy
 from topklib.sets._repeats import group_numbers
 
-__all__ = ["SetEvaluation", "evaluate_sets", "fixed_k_size"]
-
 _Z = 1.96
 """Half of a 95% normal interval, in standard errors."""
 

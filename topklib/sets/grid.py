@@ -14,8 +14,6 @@ from topklib.sets import _network, _selection, screening
 from topklib.sets.names import Names, column_order, require_features
 from topklib.sets.nested import Rows
 
-__all__ = ["selector_grid"]
-
 
 @_loop.torch_defaults()
 def selector_grid(
@@ -55,6 +53,7 @@ def selector_grid(
     require_features(test_features, names.feature_columns)
     if order := column_order(test_scores, names.score_columns, names.classes):
         test = test._replace(scores=test.scores[:, order])
+    screening.against_chance(rows)
     rows = screening.screened(rows, groups, near_copies=False)
     sizes = sorted_ks(ks, rows.scores.shape[1])
     choices = [sizes[: i + 1] for i in range(len(sizes))]

@@ -3,8 +3,6 @@
 The checks read a bounded sample, so that they cost little beside the fit.
 """
 
-import math
-
 import numpy as np
 
 from topklib import _checks as check
@@ -23,14 +21,7 @@ _NAME_GROUPS = (
 
 
 def screened(rows: Rows, groups: Array, near_copies: bool = True) -> Rows:
-    """`rows` with their groups, given or found. Reversed scores and `near_copies` are refused."""
-    lead, error = _lead_over_chance(rows)
-    if lead < -max(4 * error, 0.1):
-        raise ValueError(
-            "the scores are worse than chance: a class scores lower where it is the label than "
-            "where it is not. If they are distances or losses, negate them; or else check that "
-            "the labels count the columns from 0, in their order"
-        )
+    """`rows` with their groups, given or found. Without `groups`, `near_copies` are refused."""
     if groups is not None:
         return rows._replace(groups=_repeats.group_numbers(groups, len(rows.scores)))
     rows = rows._replace(groups=_repeats.exact_repeats(rows))
@@ -60,19 +51,8 @@ def shared_groups(rows: Rows, fit: np.ndarray, test: np.ndarray, given: bool) ->
     return [] if given else [note]
 
 
-def chance_warnings(rows: Rows) -> list[str]:
-    """A warning if the scores know nothing. Their sets still cover, but are long."""
-    lead, error = _lead_over_chance(rows)
-    if math.isinf(error) or lead >= min(3 * error, 0.25):
-        return []
-    return [
-        "The scores are no better than chance, so the sets are long. Are the labels off by one, or "
-        "the rows or the columns in another order?"
-    ]
-
-
-def _lead_over_chance(rows: Rows) -> tuple[float, float]:
-    """2 AUC − 1, and its standard error for useless scores.
+def against_chance(rows: Rows) -> list[str]:
+    """Refuse scores that are worse than chance, and return a warning if they are no better.
 
     Each label's probability in its own row is set against that in a row of another label. Unlike
     accuracy, this sees skill also where one class always comes first.
@@ -85,5 +65,16 @@ def _lead_over_chance(rows: Rows) -> tuple[float, float]:
     own, other = np.roll(sample.label_logs(totals), 1), shifted.label_logs(totals)
     signs = ((own > other).astype(int) - (own < other))[sample.labels != shifted.labels]
     if len(signs) < _FEWEST_TO_JUDGE:
-        return 0.0, math.inf
-    return float(signs.mean()), 1 / math.sqrt(len(signs))
+        return []
+    lead, error = signs.mean(), len(signs) ** -0.5
+    if lead < -max(4 * error, 0.1):
+        raise ValueError(
+            "the scores are worse than chance: a class scores lower where it is the label than "
+            "where it is not. If they are distances or losses, negate them; or else check that "
+            "the labels count the columns from 0, in their order"
+        )
+    useless = (
+        "The scores are no better than chance, so the sets are long. Are the labels off by one, or "
+        "the rows or the columns in another order?"
+    )
+    return [useless] if lead < min(3 * error, 0.25) else []

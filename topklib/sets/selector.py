@@ -16,8 +16,6 @@ from topklib.sets.base import SetPredictor
 from topklib.sets.conformal import rows_needed
 from topklib.sets.nested import Rows, break_ties, entry_rates
 
-__all__ = ["CardinalitySelector"]
-
 _BEYOND_K = 100.0
 """A level above those of all sizes in K, at which the set of all labels enters."""
 

@@ -12,8 +12,6 @@ from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.nested import Rows
 from topklib.sets.selector import CardinalitySelector
 
-__all__ = ["load"]
-
 _CLASSES = {
     cls.__name__: cls
     for cls in (AdaptiveTopK, CardinalitySelector, FixedTopK, Threshold, APS, RAPS)
@@ -32,7 +30,7 @@ def load(path: PathLike) -> SetPredictor:
             if isinstance(params.get("loss"), list):
                 params["loss"] = get_loss(params["loss"][0], **params["loss"][1])
             model = _CLASSES[kind](**params)
-            vars(model).update(fitted)
+            model.__dict__.update(fitted)
             # One prediction shows whether the parts fit together.
             scores, features = np.zeros((1, len(model.classes_))), np.zeros((1, model.n_features_))
             model._sizes(Rows(scores, False, features if model.n_features_ else None))
