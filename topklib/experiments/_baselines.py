@@ -37,7 +37,7 @@ class Baselines:
 
     def beside(self, sizes: np.ndarray) -> dict[str, float]:
         """The coverage and mean size of sets of these sizes, and each baseline's size there."""
-        coverage = np.mean(self.ranks <= sizes)
+        coverage = float(np.mean(self.ranks <= sizes))
         line = {"coverage": coverage, "mean_size": sizes.mean()} | self.sizes(coverage)
         return {name: float(value) for name, value in line.items()}
 

@@ -167,7 +167,8 @@ def _explorer(
         _tick(right, sorted({*choice.ks, *(typed or ())}))
         sizes = {"trained": grid[i, j], "plug_in": choice.plug_in(typed or prefix, lam)}
         settings = {"trained": (prefix, lams[j], 0.93), "plug_in": (typed or prefix, lam, 1.07)}
-        values, lines = {}, [f"K must list whole numbers from 1 to {n}."] if typed is None else []
+        values: dict[str, float] = {}
+        lines = [f"K must list whole numbers from 1 to {n}."] if typed is None else []
         for rule, (ks, used, offset) in settings.items():
             size, accuracy = float(sizes[rule].mean()), float(np.mean(sizes[rule] >= ranks))
             points[rule].set_data([size], [accuracy])

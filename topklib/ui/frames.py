@@ -100,8 +100,8 @@ def prepared(
     grid = _grid(controls, asked, start)
     frames: dict[tuple, dict] = {}
     index = []
-    for values in product(*grid.values()):
-        now = move(dict(zip(grid, values, strict=True)))
+    for combination in product(*grid.values()):
+        now = move(dict(zip(grid, combination, strict=True)))
         states = {name: _state(controls[name]) for name in grid}
         shown = tuple(_shown(controls[x], now[x]) if states[x] == "on" else "" for x in grid)
         if shown not in frames:

@@ -70,7 +70,8 @@ def proof_panel(
     chart.set(xscale="log", xlim=_LIMITS, xlabel="value: a sound proof never steps to the right")
     cells, paths = {}, {}
     for i, (name, colour, marker) in _PLACES.items():
-        cells |= {(row, i): table.text(i, row, "", ha="center", va="center") for row in rows}
+        for row in rows:
+            cells[row, i] = table.text(i, row, "", ha="center", va="center")
         (paths[i],) = chart.plot([], [], marker=marker, color=colour, label=name, clip_on=False)
     (wrong,) = chart.plot([], [], color=style.RED, linewidth=5, label="first line that fails")
     style.legend_below(figure)
