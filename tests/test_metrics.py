@@ -171,5 +171,11 @@ def test_the_columns_of_a_frame_name_the_classes():
     assert tk.label_ranks(frame, ["fox"]).tolist() == tk.label_ranks(frame, [2]).tolist() == [3]
     assert tk.label_ranks(frame.set_axis(["1", "10", "2"], axis=1), [2]).tolist() == [3]
     assert tk.label_ranks(pd.DataFrame([[3, 2, 1]]), [2], classes=[2, 1, 0]).tolist() == [1]
+    assert tk.label_ranks(frame.set_axis(["p_2", "p_0", "p_1"], axis=1), [2]).tolist() == [1]
+    assert tk.label_ranks(frame.set_axis(["V1", "V2", "V3"], axis=1), [2]).tolist() == [3]
+    assert tk.label_ranks(frame, ["c"], classes=["a", "b", "c"]).tolist() == [3]
+    for names in (["p_dog", "p_cat", "p_fox"], ["p_dog", "p_cat", "p_other"]):
+        with pytest.raises(ValueError, match="'dog' is column 0 of scores, but entry 1"):
+            tk.label_ranks(frame.set_axis(names, axis=1), ["cat"], classes=frame.columns)
     with pytest.raises(ValueError, match="'fox' is column 0 of scores, but entry 2"):
         tk.topk_accuracy(frame[["fox", "dog", "cat"]], ["cat"], 1, classes=frame.columns)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from topklib._scores import are_probabilities, match_columns
+from topklib._labels import match_columns
+from topklib._scores import are_probabilities
 
 P = np.random.default_rng(0).dirichlet(np.ones(30), size=1000)
 

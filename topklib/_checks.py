@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -107,50 +107,6 @@ def score_matrix(scores: Array, name: str = "scores", columns: int = 2) -> Tenso
     return s
 
 
-def scores_and_labels(
-    scores: Array, labels: Array, classes: Array = None, validate: bool = True
-) -> tuple[Tensor, Tensor]:
-    """The score matrix, with labels as column numbers on the same device."""
-    s = as_floats(scores, "scores")
-    same_rows(s, "scores", labels, "labels")
-    s, classes = score_matrix(s), class_names(scores, labels, classes)
-    return s, label_vector(labels, s.shape[1], classes, validate).to(s.device)
-
-
-def class_list(classes: Array) -> list:
-    """The names in column order. A dict maps columns to names, or names to columns."""
-    if not isinstance(classes, Mapping):
-        return to_numpy(classes).tolist()
-    for names in (classes, {number: name for name, number in classes.items()}):
-        if set(names) == set(range(len(classes))):
-            return [names[j] for j in range(len(classes))]
-    raise ValueError(f"classes must pair each name with a column from 0 to {len(classes) - 1}")
-
-
-def class_names(scores: Array, labels: Array, classes: Array = None) -> Array:
-    """`classes`, or a DataFrame's columns if the labels refer to those. The two must agree."""
-    classes = None if classes is None else class_list(classes)
-    if isinstance(scores, Tensor) or not hasattr(scores, "columns"):
-        return classes
-    columns = list(scores.columns)
-    if classes is None:
-        y = to_numpy(labels)
-        if _are_names(y):
-            return columns
-        # Columns that are called 0, 1, 10, 2 name their labels, whatever their order.
-        numbered = [int(c) for c in map(str, columns) if c.isdecimal()]
-        return numbered if len(numbered) == len(columns) and np.isin(y, numbered).all() else None
-    given = {str(name): j for j, name in enumerate(classes)}
-    unnamed = columns == list(range(len(columns)))
-    for j, name in enumerate(map(str, columns)):
-        if not unnamed and given.get(name, j) != j:
-            raise ValueError(
-                f"the class {name!r} is column {j} of scores, but entry {given[name]} of classes: "
-                "put the columns in the order of classes, as with scores[list(classes)]"
-            )
-    return classes
-
-
 def same_rows(a: Array, a_name: str, b: Array, b_name: str) -> None:
     """Require the same positive number of rows."""
     first_shape, second_shape = (
@@ -204,63 +160,6 @@ def require_probabilities(s: Tensor, name: str = "scores") -> None:
             f"row {row} of {name} does not hold probabilities: its values run from "
             f"{float(low[row]):g} to {float(high[row]):g}"
         )
-
-
-def _are_names(y: np.ndarray) -> bool:
-    return y.dtype.kind in "US" or (y.dtype == object and any(isinstance(v, str) for v in y.flat))
-
-
-def _is_number(name: Any) -> bool:
-    try:
-        return math.isfinite(float(name))
-    except (TypeError, ValueError):
-        return False
-
-
-def label_vector(
-    labels: Array, n: int | None, classes: Array = None, validate: bool = True
-) -> Tensor:
-    """(N,) column numbers, below `n` if that is given.
-
-    Labels are looked up in `classes`, but numbers index it if none of its entries is a number.
-    """
-    y = labels if isinstance(labels, Tensor) and classes is None else to_numpy(labels)
-    if y.ndim == 2 and y.shape[1] == 1:
-        y = y[:, 0]
-    if y.ndim != 1:
-        raise ValueError(f"labels must have shape (rows,), not {tuple(y.shape)}")
-    if classes is not None:
-        names = class_list(classes)
-        y, n = _columns_of(to_numpy(y), names, n), len(names)
-    if not isinstance(y, Tensor):
-        if _are_names(y):
-            raise ValueError("labels are names: pass classes=, the name of each score column")
-        y = as_floats(y, "labels")
-    if not validate:
-        return y.long()
-    if y.is_floating_point() and (row := first(~y.isfinite() | (y != y.round()))) is not None:
-        raise ValueError(f"labels must be whole numbers, but row {row} has {float(y[row]):g}")
-    y = y.long()
-    outside = (y < 0) if n is None else (y < 0) | (y >= n)
-    if (row := first(outside)) is not None:
-        allowed = "be at least 0" if n is None else f"lie in 0..{n - 1}"
-        raise ValueError(f"labels must {allowed}, but row {row} has {int(y[row])}")
-    return y
-
-
-def _columns_of(labels: np.ndarray, classes: list, n: int | None) -> np.ndarray:
-    column = {name: j for j, name in enumerate(classes)}
-    if len(column) != len(classes):
-        raise ValueError("classes names a class twice")
-    if n is not None and len(classes) != n:
-        raise ValueError(f"classes has {len(classes)} names for {n} score columns")
-    names = labels.tolist()
-    if all(isinstance(v, numbers.Real) for v in set(names)) and not any(map(_is_number, classes)):
-        return labels
-    found = np.array([column.get(name, -1) for name in names], dtype=np.int64)
-    if (row := first(torch.from_numpy(found < 0))) is not None:
-        raise ValueError(f"the label {names[row]!r} in row {row} is not among classes")
-    return found
 
 
 def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:

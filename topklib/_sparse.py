@@ -8,7 +8,7 @@ from torch import Tensor
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
-from topklib._scores import match_columns
+from topklib._labels import match_columns
 
 Matrix = Array
 """A tensor, or a SciPy CSR array."""

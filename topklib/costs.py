@@ -8,6 +8,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._labels import scores_and_labels
 from topklib._scores import are_probabilities
 from topklib.metrics import last_argmax, ranks_of
 
@@ -74,7 +75,7 @@ def cardinality_costs(
     >>> cardinality_costs([[3, 2, 1]], [1], ks=[1, 2], lam=0.5, size_cost="linear").tolist()
     [[0.75, 0.5]]
     """
-    s, y = check.scores_and_labels(scores, labels, classes)
+    s, y = scores_and_labels(scores, labels, classes)
     sizes = check.many_k(ks, s.shape[1])
     prices = size_prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
     return check.like(costs_at_ranks(ranks_of(s, y), sizes, prices), scores)

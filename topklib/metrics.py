@@ -8,6 +8,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._labels import scores_and_labels
 
 __all__ = ["label_ranks", "topk_accuracy", "topk_labels"]
 
@@ -112,7 +113,7 @@ def label_ranks(scores: Array, labels: Array, *, classes: Array = None) -> Array
     >>> label_ranks([[0.2, 0.7, 0.2]], ["a"], classes=["a", "b", "c"]).tolist()
     [3]
     """
-    return check.like(ranks_of(*check.scores_and_labels(scores, labels, classes)), scores)
+    return check.like(ranks_of(*scores_and_labels(scores, labels, classes)), scores)
 
 
 def topk_accuracy(
@@ -123,7 +124,7 @@ def topk_accuracy(
     >>> topk_accuracy([[1, 6, 2, 1], [5, 1, 3, 1]], [1, 2], k=[1, 2]).tolist()
     [0.5, 1.0]
     """
-    s, y = check.scores_and_labels(scores, labels, classes)
+    s, y = scores_and_labels(scores, labels, classes)
     ks = check.fixed_ks(k, *s.shape)
     hits = torch.bincount(ranks_of(s, y), minlength=s.shape[1] + 1).cumsum(0)
     accuracy = hits.cpu().numpy()[ks] / len(s)

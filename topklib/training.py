@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
+from topklib._labels import label_vector
 from topklib._sparse import Matrix, dense_rows, sparse_matrix, standardise_large_columns
 from topklib.losses import AnyLoss, get_loss
 
@@ -61,11 +62,11 @@ def train(
     check.same_rows(features, "features", labels, "labels")
     if model is None:
         raw = check.feature_matrix(features, keep_precision=True)
-        y = check.label_vector(labels, None, classes).to(where)
+        y = label_vector(labels, None, classes).to(where)
         usual_epochs = _default_epochs(*raw.shape, batch_size)
     else:
         raw, n = inputs_and_width(model, features)
-        y = check.label_vector(labels, n, classes).to(where)
+        y = label_vector(labels, n, classes).to(where)
         usual_epochs = _default_epochs(len(raw), 1, batch_size)
     recipe = _loop.Recipe(usual_epochs if epochs is None else epochs, lr, batch_size, weight_decay)
 
@@ -265,7 +266,7 @@ def linear_blocks(
     check.feature_matrix(new, keep_precision=True)
     if new.shape[1] != raw.shape[1]:
         raise ValueError(f"features has {raw.shape[1]} columns, and test_features {new.shape[1]}")
-    y = check.label_vector(labels, None, classes).to(where)
+    y = label_vector(labels, None, classes).to(where)
     n, models = _count_classes(y, classes), check.whole(folds, "folds", 2) + 1
     recipe = _loop.Recipe(_default_epochs(*raw.shape) if epochs is None else epochs)
     mean, scale = _loop.moments(raw)

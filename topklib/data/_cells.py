@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from topklib._scores import listed
+from topklib._labels import listed
 
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)\s?%?", re.IGNORECASE)
 _WHOLE = re.compile(r"[-+]?\d{1,15}([.,]0*)?|[-+]?\d\.\d+e\+\d\d", re.IGNORECASE)

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from topklib._scores import are_probabilities, listed, match_columns
+from topklib._labels import listed, match_columns
+from topklib._scores import are_probabilities
 from topklib.data import _cells
 from topklib.data._tables import Table
 

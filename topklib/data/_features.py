@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from topklib import _files
-from topklib._scores import listed
+from topklib._labels import listed
 from topklib.data import _cells, _tables, _text, splits
 from topklib.data._tables import Table
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib import _files
-from topklib._scores import listed, match_columns
+from topklib._labels import listed, match_columns
 from topklib.data import _cells, _columns, _tables
 from topklib.data._tables import Table
 

@@ -10,6 +10,7 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
+from topklib._labels import label_vector
 from topklib._sparse import label_matrix, sparse_matrix
 from topklib.data import _arff, _banking77, _features, _svmlight, _text, splits
 
@@ -162,7 +163,7 @@ def _checked(name: str, arrays: dict[str, Array]) -> Dataset:
                 y.append(matrix if scipy.sparse.issparse(matrix) else matrix.byte().numpy())
             else:
                 n = None if classes is None else len(classes)
-                y.append(check.label_vector(labels, n, classes if named else None).numpy())
+                y.append(label_vector(labels, n, classes if named else None).numpy())
     for letter, (train, test) in (("x", x), ("y", y)):
         if train.shape[1:] != test.shape[1:]:
             raise ValueError(

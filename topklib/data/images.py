@@ -22,7 +22,7 @@ from tqdm.auto import trange
 from topklib import _checks as check
 from topklib import _files, _loop, _writing
 from topklib._files import PathLike
-from topklib._scores import listed
+from topklib._labels import listed
 
 try:
     import timm

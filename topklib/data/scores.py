@@ -11,7 +11,8 @@ from topklib import _checks as check
 from topklib import _files
 from topklib._checks import Array
 from topklib._files import PathLike
-from topklib._scores import are_probabilities, listed, match_columns, stems
+from topklib._labels import class_list, label_vector, listed, match_columns, stems
+from topklib._scores import are_probabilities
 from topklib.data import _cells, _columns, _score_files, _text
 from topklib.data._score_files import LIMIT, Found, Request
 
@@ -66,7 +67,7 @@ def load_scores(
         )
     if suffix == ".npy" and not labels:
         labels = _labels_beside(file, require_labels)
-    model = None if classes is None else np.array(check.class_list(classes))
+    model = None if classes is None else np.array(class_list(classes))
     asked = Request(
         probabilities=probabilities,
         label_column=label_column,
@@ -136,7 +137,7 @@ def _label_columns(found: Found, asked: Request) -> tuple[np.ndarray, np.ndarray
     if y is None:
         if not names and not all(map(_cells.is_number, set(spelt))):
             raise ValueError("its labels are names: add a header, or an array `classes`")
-        y = check.label_vector(spelt.astype(float), scores.shape[1]).numpy()
+        y = label_vector(spelt.astype(float), scores.shape[1]).numpy()
     elif names and classes is not None and (short := stems(names)) != names:
         pairs = set(zip(spelt, y, strict=True))
         if all(label.casefold() in short[j].casefold() for label, j in pairs):

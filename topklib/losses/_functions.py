@@ -4,6 +4,7 @@ from torch import Tensor
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._labels import scores_and_labels
 from topklib.losses._loss import AnyLoss
 from topklib.losses._table import get_loss
 
@@ -41,7 +42,7 @@ def surrogate_loss(
     1000.0
     """
     chosen = get_loss(loss, **params)
-    s, y = check.scores_and_labels(scores, labels, classes, validate)
+    s, y = scores_and_labels(scores, labels, classes, validate)
     return check.reduced(chosen.per_row(s, y, checked=validate), reduction)
 
 

@@ -16,6 +16,7 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib._checks import Array
 from topklib._files import PathLike
+from topklib._labels import label_vector
 from topklib._scores import are_probabilities
 from topklib.metrics import topk_labels
 from topklib.sets import _format, conformal, screening
@@ -262,7 +263,7 @@ class SetPredictor(BaseEstimator):
         rows, labels = self._rows(scores, features), _labels_or_y(labels, y)
         check.same_rows(rows.scores, "scores", labels, "labels")
         numbers = self.numbered_labels_ and check.to_numpy(labels).dtype.kind in "iuf"
-        columns = check.label_vector(labels, self.n_classes_, None if numbers else self.classes_)
+        columns = label_vector(labels, self.n_classes_, None if numbers else self.classes_)
         sets = self._sets(rows)
         covered = sets[np.arange(len(sets)), check.to_numpy(columns)]
         return float(self._merit(covered.mean(), sets.sum(1)))

@@ -15,7 +15,7 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib._scores import listed
+from topklib._labels import listed
 from topklib.metrics import last_argmax
 from topklib.sets.base import SetPredictor
 from topklib.sets.conformal import quantile, rows_needed

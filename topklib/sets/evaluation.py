@@ -8,6 +8,7 @@ import scipy.stats
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._labels import class_names, label_vector, scores_and_labels
 from topklib.metrics import topk_accuracy
 from topklib.sets._repeats import group_numbers
 
@@ -85,8 +86,8 @@ def evaluate_sets(
     check.same_rows(mask, "sets", labels, "labels")
     if mask.ndim != 2 or (mask.dtype != bool and not np.isin(mask, (0, 1)).all()):
         raise ValueError("sets must be booleans of shape (rows, classes), as from predict_set")
-    classes = check.class_names(sets, labels, classes)
-    y = check.to_numpy(check.label_vector(labels, mask.shape[1], classes))
+    classes = class_names(sets, labels, classes)
+    y = check.to_numpy(label_vector(labels, mask.shape[1], classes))
     groups = None if groups is None else group_numbers(groups, len(y))
     covered, sizes = mask[np.arange(len(y)), y].astype(bool), np.count_nonzero(mask, axis=1)
     by_class = _by("class", y, covered, groups)
@@ -109,7 +110,7 @@ def fixed_k_size(scores: Array, labels: Array, coverage: Array, *, classes: Arra
     >>> fixed_k_size([[3, 2, 1], [3, 2, 1]], [0, 1], 0.75)
     1.5
     """
-    s, y = check.scores_and_labels(scores, labels, classes)
+    s, y = scores_and_labels(scores, labels, classes)
     curve = check.to_numpy(topk_accuracy(s, y, range(1, s.shape[1] + 1)))
     wanted = np.asarray(coverage, dtype=float)
     if not ((wanted >= 0) & (wanted <= 1)).all():

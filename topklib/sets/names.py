@@ -6,7 +6,7 @@ import numpy as np
 
 from topklib import _checks as check
 from topklib._checks import Array
-from topklib._scores import listed, match_columns
+from topklib._labels import class_names, listed, match_columns
 
 
 class Names(NamedTuple):
@@ -20,7 +20,7 @@ class Names(NamedTuple):
     @classmethod
     def of(cls, scores: Array, labels: Array, features: Array, classes: Array) -> "Names":
         """From input that has been checked."""
-        given, columns = check.class_names(scores, labels, classes), _columns(scores)
+        given, columns = class_names(scores, labels, classes), _columns(scores)
         if given is None:
             names = np.arange(np.shape(scores)[1]) if columns is None else np.array(columns)
         else:

@@ -15,6 +15,7 @@ import torch
 
 from topklib import _checks as check
 from topklib._checks import Array
+from topklib._labels import scores_and_labels
 from topklib._scores import are_probabilities
 from topklib.metrics import losers_of_tie, rank_order, ranks_of
 
@@ -54,7 +55,7 @@ class Rows(NamedTuple):
         if labels is None:
             s, y = check.score_matrix(scores), torch.empty(0, dtype=torch.long)
         else:
-            s, y = check.scores_and_labels(scores, labels, classes)
+            s, y = scores_and_labels(scores, labels, classes)
         probabilities = are_probabilities(s, probabilities)
         if features is not None:
             check.same_rows(s, "scores", features, "features")
