@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -52,15 +53,22 @@ def test_a_sweep_of_format_1_is_read_and_not_run_again(sample, tmp_path):
     assert saved(old_sweep) == before
 
 
-def test_a_larger_grid_trains_only_what_is_missing(old_sweep):
-    before, threads = saved(old_sweep), torch.get_num_threads()
+def test_a_larger_grid_trains_only_what_is_missing(old_sweep, untrained):
+    before = saved(old_sweep)
+    assert sweep(old_sweep, seeds=[0, 1]).test_rows.notna().tolist() == [False, True]
+    assert len(saved(old_sweep)) == 2 and before.items() <= saved(old_sweep).items()
+
+
+def test_each_trial_gets_its_settings_and_the_callers_threads_stay(blobs, tmp_path):
+    threads = torch.get_num_threads()
     torch.set_num_threads(2)
-    table = sweep(old_sweep, lams=[0.05, 0.9], choices=[[4, 2, 1]])
+    table = sweep(tmp_path, blobs, lams=[0.01, 5], choices=[[3, 1]], losses=["gce"], seeds=[4])
     assert torch.get_num_threads() == 2
     torch.set_num_threads(threads)
-    assert len(saved(old_sweep)) == 2 and before.items() <= saved(old_sweep).items()
-    assert table.lam.tolist() == [0.05, 0.9] and table.mean_size[1] < table.mean_size[0]
-    pd.testing.assert_frame_equal(experiments.read_sweep(old_sweep), table, check_dtype=False)
+    settings = table[["lam", "ks", "loss", "seed"]].to_numpy().tolist()
+    assert settings == [[0.01, "1 3", "gce", 4], [5, "1 3", "gce", 4]]
+    assert table.mean_size[1] < table.mean_size[0]
+    pd.testing.assert_frame_equal(experiments.read_sweep(tmp_path), table)
 
 
 def test_a_damaged_result_is_redone_and_a_newer_one_is_kept(old_sweep, capsys, untrained):
@@ -133,23 +141,29 @@ def test_checkpoints_of_other_software_are_not_used(tmp_path, monkeypatch):
     assert remembered(4) == 4
 
 
-def command(out, *more):
-    return list(map(str, ["sweep", "--data", DATA, *GRID.split(), "--out", out, *more]))
+def command(data, out, *more):
+    return list(map(str, ["sweep", "--data", data, *GRID.split(), "--out", out, *more]))
 
 
+@contextmanager
 def cluster(**options):
+    """On loopback, and without the profiler, which would take more time than the trials."""
+    import dask
     from distributed import LocalCluster
 
-    return LocalCluster(host="127.0.0.1", threads_per_worker=1, dashboard_address=None, **options)
+    options |= {"host": "127.0.0.1", "threads_per_worker": 1, "dashboard_address": None}
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with dask.config.set(quiet), LocalCluster(**options) as started:
+        yield started
 
 
 @posix
 @pytest.mark.slow
 def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_worker(
-    tmp_path, monkeypatch
+    blobs, tmp_path, monkeypatch
 ):
     local, remote = tmp_path / "local", tmp_path / "remote"
-    assert main(command(local, "--jobs", 2)) == 0
+    assert main(command(blobs, local, "--jobs", 1)) == 0
     write = _trials.write
 
     def write_and_stumble(*trial):
@@ -161,7 +175,7 @@ def test_a_cluster_gives_the_local_table_despite_an_interruption_and_a_dead_work
 
     monkeypatch.setattr(_trials, "write", write_and_stumble)
     with cluster(n_workers=1) as dask:
-        words = command(remote, "--scheduler", dask.scheduler_address)
+        words = command(blobs, remote, "--scheduler", dask.scheduler_address)
         victim = dask.workers[0].pid
         assert main(words) == 130
         before = saved(remote)
