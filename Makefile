@@ -41,7 +41,7 @@ simulated-gpu: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --device sim tests/test_devices.py tests/test_device_notebooks.py
 
 test-vision: .venv-vision/installed
-	TOPKLIB_REQUIRE=vision .venv-vision/bin/pytest -q tests/test_images.py
+	TOPKLIB_REQUIRE=vision .venv-vision/bin/pytest -q --device sim tests/test_images.py
 
 proofs: .venv/installed
 	$(BIN)/python -m proofs.check

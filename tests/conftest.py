@@ -14,11 +14,6 @@ ROOT = Path(__file__).parents[1]
 CPU_SECONDS = Counter()
 
 
-def pytest_collection_modifyitems(items):
-    """Start the longest test first, so that one worker is not left running it alone."""
-    items.sort(key=lambda item: item.name != "test_the_site")
-
-
 def pytest_addoption(parser):
     parser.addoption("--cpu-durations", action="store_true", help="list the tests' CPU times")
     parser.addoption("--device", help="for tests/test_device*.py: sim, cuda, mps or auto")

@@ -88,6 +88,7 @@ def test_the_smooth_svm_with_many_labels_or_little_smoothing():
     assert found == pytest.approx(smooth_svm(s, 4, 3, 0.01), rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, best",
     [
@@ -163,6 +164,7 @@ def doubled(x):
     return 2 * x
 
 
+@pytest.mark.slow
 def test_a_ninth_loss_is_one_entry(monkeypatch):
     logistic, u = tk.LOSSES["logistic"], sympy.Symbol("u", real=True)
     ninth = replace(

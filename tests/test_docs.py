@@ -13,7 +13,7 @@ from topklib.cli import _parser
 
 PAGES = {
     path: path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 API = PAGES[ROOT / "docs" / "api.md"]
 SECTIONS = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## |\Z)", API, re.M | re.S))
@@ -23,6 +23,7 @@ def blocks(text, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/api.md", "docs/sets.md", "docs/losses.md", "docs/experiment.md"]
 )

@@ -23,6 +23,7 @@ def test_every_loss_trains_a_base_on_raw_features(name):
     assert accuracy(tk.train(x, y, name, epochs=40, lr=0.02), x, y) > least
 
 
+@pytest.mark.slow
 def test_the_base_is_as_good_as_scikit_learns(letter):
     data, base = letter
     x, x_test = ((z - 7) / 3 for z in (data.x_train, data.x_test))

@@ -10,7 +10,6 @@ import joblib
 import nbformat
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbconvert import HTMLExporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
@@ -200,12 +199,13 @@ def run(
     )
     try:
         done = client.execute()
-    except CellTimeoutError:
+    except TimeoutError:
         raise client.failure(path.name, f"Timeout: still running after {timeout} s") from None
-    except DeadKernelError:
-        raise client.failure(path.name, "the kernel died, as when the memory runs out") from None
-    except RuntimeError as error:
+    except NotebookError as error:
         raise client.failure(path.name, error) from None
+    except RuntimeError as error:
+        cause = f"the kernel died, as when the memory runs out ({error})"
+        raise client.failure(path.name, cause) from None
     del done.cells[len(done.cells) - len(extra) :]
     tidy(done)
     return done
