@@ -1,6 +1,7 @@
 """Verdicts on losses and on conjectures whose answers are known."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
@@ -11,6 +12,8 @@ import torch.nn.functional as F
 
 import topklib as tk
 from topklib import theory
+from topklib.theory.search import _paths, analysis
+from topklib.theory.solvers.surface import Regrets
 
 U = sympy.Symbol("u")
 T, K, N, ALPHA = sympy.symbols("t k n alpha")
@@ -110,6 +113,26 @@ def test_a_witness_is_real(loss, best_risk, how):
 def test_what_cannot_be_told_is_inconclusive(loss, reason):
     found = tk.analyse_loss(loss, 2, 3)
     assert found.verdict == "inconclusive" and reason in str(found)
+
+
+@pytest.mark.parametrize(
+    "curve, abrupt",
+    [(lambda t: (t - 0.45).clip(0) + 1e-13, True), (lambda t: 1e-13 * (t / 0.45) ** 30, False)],
+)
+def test_a_dead_zone_is_told_from_a_steep_power_at_its_edge(curve, abrupt):
+    """Both curves sink to the resolution at t = 0.45, between two rungs."""
+    asked = []
+
+    def regrets(p, chosen, rounds, hints):
+        asked.append(p[0, :, 1])
+        return Regrets(curve(p[..., 1]), np.full(p.shape[:-1], 1e-13), p, p)
+
+    land = SimpleNamespace(n=3, scale=1, noise=2e-16, regrets=regrets)
+    path = _paths.Paths(np.eye(3)[[0]], np.eye(3)[[1]], np.array([[True, False, True]]))
+    rung = np.flatnonzero(analysis._RUNGS == 0.4)
+    found, missed = analysis._ends_abruptly(land, path, rung, np.zeros((1, 1, 3)))
+    assert (found.item(), missed.item()) == (abrupt, False)
+    assert 0.4499 < asked[-1][0] <= 0.45 < asked[-1][1] < 0.4501
 
 
 @pytest.mark.slow
