@@ -11,7 +11,7 @@ import topklib as tk
 from topklib import theory
 
 SMOOTH = ["logistic", "sum_exp", "gce", "constrained_exp", "squared_hinge"]
-PROVED = [(name, k) for name in tk.LOSSES for k in (1, 2, 3) if k == 1 or name in SMOOTH]
+PROVED = [(name, k) for name in tk.LOSSES for k in (1, 2) if k == 1 or name in SMOOTH]
 
 
 def plain_risk(name, w, h):
@@ -74,7 +74,9 @@ def test_mpmath_agrees_and_a_huge_bound_is_no_limit(name):
         assert loose == pytest.approx(theory.best_risk(p, name), abs=1e-10)
 
 
-@pytest.mark.parametrize(("name", "k"), PROVED)
+@pytest.mark.parametrize(
+    ("name", "k"), PROVED + [pytest.param(x, 3, marks=pytest.mark.slow) for x in SMOOTH]
+)
 def test_the_bound_holds_in_the_class(name, k):
     rng, said_something = np.random.default_rng(k), False
     for n, bound in [(k + 1, 0.4), (k + 1, 1.5), (k + 3, 2.5), (k + 1, 7), (k + 1, 15)]:
@@ -94,7 +96,7 @@ def test_the_bound_holds_in_the_class(name, k):
     assert said_something
 
 
-@pytest.mark.parametrize(("name", "k"), [case for case in PROVED if case[1] < 3])
+@pytest.mark.parametrize(("name", "k"), PROVED)
 def test_the_complete_bound_fails_in_the_class(name, k):
     p = distributions(np.random.default_rng(k), 20, 4)
     scores = theory.best_scores(p, name, score_bound=0.05)

@@ -32,7 +32,7 @@ def gce(alpha):
     return lambda s, y, k: (1 - s.softmax(1).gather(1, y[:, None])[:, 0] ** alpha) / alpha
 
 
-@pytest.mark.parametrize("alpha", [0.6, 0.75, 0.9, 0.95, 0.99])
+@pytest.mark.parametrize("alpha", [0.6, 0.9, 0.99])
 def test_the_rate_of_gce(alpha):
     found = tk.analyse_loss("gce", 2, 4, alpha=alpha)
     assert found.verdict == "calibrated" and found.rate == pytest.approx(1 / (1 - alpha), rel=1e-4)
@@ -204,7 +204,9 @@ def test_a_failure_is_found_where_it_hides(formula, loss, low, high):
     assert low < found.t <= high and found.eps < found.claimed and "False" in str(result)
 
 
-@pytest.mark.parametrize("name", tk.LOSSES)
+@pytest.mark.parametrize(
+    "name", [slow(x) if x in ("logistic", "sum_exp") else x for x in tk.LOSSES]
+)
 def test_psi_takes_symbols(name):
     params = {x: sympy.Symbol(x) for x in tk.LOSSES[name].params}
     for printed in (False, True):

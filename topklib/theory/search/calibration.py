@@ -79,7 +79,8 @@ def _case(
         mean = num.total(scores * tied) / num.total(tied).clip(min=1)
         scores = np.where(tied, mean.clip(-bound, bound), scores)
     # The chosen labels come last, and get the highest scores wherever the optimum leaves a choice.
-    return p, arranged(scores, p.argsort(kind="stable").argsort(), np.repeat(_CHOSEN, counts))
+    likelihood = p.argsort(kind="stable").argsort() if num.is_precise(p) else p  # for lexsort
+    return p, arranged(scores, likelihood, np.repeat(_CHOSEN, counts))
 
 
 def _rough_regret(
