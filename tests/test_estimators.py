@@ -144,7 +144,7 @@ def test_columns_are_matched_by_name():
     frame, numbered = pd.DataFrame(scores, columns=NAMES), pd.DataFrame(scores)
     named = tk.AdaptiveTopK().fit(scores, labels, classes=NAMES)
     wanted, backwards = named.predict_labels(scores), frame.add_prefix("logit_").iloc[:, ::-1]
-    for other in (numbered, frame, backwards):
+    for other in (numbered, frame, backwards, frame[np.roll(NAMES, 3)]):
         assert named.predict_labels(other) == wanted
     assert named.explain(backwards.iloc[0]).equals(named.explain(scores[0]))
     assert named.score(backwards, labels) == named.score(scores, labels)

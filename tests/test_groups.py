@@ -194,6 +194,13 @@ def test_near_copies_are_refused_until_groups_are_given():
     assert tk.CardinalitySelector(epochs=1).fit(scores, labels).ks_ == [1, 2, 4, 8]  # no promise
 
 
+def test_near_copies_are_natural_up_to_a_quarter_of_the_rows():
+    few, many = (subjects(1000, 1 + (np.arange(1000) < pairs), 0.01) for pairs in (60, 250))
+    assert found(*few[:2], None, False) == 1060
+    with pytest.raises(ValueError, match=r"about [34]\d% of the rows"):
+        found(*many[:2], None, False)
+
+
 @pytest.mark.slow
 def test_the_natural_near_copies_of_letter_are_not_refused(letter):
     data, base = letter

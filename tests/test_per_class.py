@@ -78,3 +78,10 @@ def test_the_headline_names_a_class_that_falls_short():
     assert each.recommended_evaluation.by_class.coverage[[8, 9]].min() > 0.85
     assert f"needs {plain.table.mean_size['threshold']:.2f} labels" in each.recommendation
     assert each.table.mean_size[each.recommended_name] == each.recommended_evaluation.mean_size
+
+
+@pytest.mark.parametrize("hits, named", [(15, True), (17, False)])
+def test_a_class_is_named_only_if_its_whole_interval_is_below_the_need(hits, named):
+    mask = np.repeat([[True, False], [False, True], [True, False]], [500, hits, 20 - hits], axis=0)
+    result = tk.evaluate_sets(mask, [0] * 500 + [1] * 20)  # the upper ends are 0.91 and 0.97
+    assert ("class '1'" in sets._advice.worst_class(result, 0.95, per_class=False)) == named
