@@ -44,7 +44,7 @@ Theorem theorem_8 n k α : (1 <= k <= n)%nat -> 0 < α < 1 -> α <= 1 / 2 \/ k =
 Proof. exact (Assembled.theorem_8 n k α). Qed.
 
 (* Definition 11, for a sequence of models. [Un_cv u 0] says that u(i) tends to 0. *)
-Theorem realizable_12 n N q p H ℓ (h : nat -> model) :
+Theorem theorem_12 n N q p H ℓ (h : nat -> model) :
   one_of_four ℓ -> joint n N q p -> closed_under_scaling H -> realizable n N q p H ->
   Un_cv (fun i => regret H (mean_risk n N q p (loss n ℓ)) (h i)) 0 ->
   Un_cv (fun i => regret H (mean_risk n N q p (topk_loss n 1)) (h i)) 0.
@@ -212,11 +212,11 @@ Theorem are_loose n k t : (2 <= k < n)%nat -> 0 < t <= 1 ->
 Proof. exact (Assembled.are_loose n k t). Qed.
 
 (* So do the printed Theorems 15 and 16. *)
-Theorem selector_bounds_are_loose n m t : (1 <= m <= n)%nat -> 0 < t <= 1 ->
+Theorem selectors_are_loose n m t : (1 <= m <= n)%nat -> 0 < t <= 1 ->
   (* MAE *) ((m < n)%nat -> t / n < t / m) /\
   (* GCE *) (forall α, 0 < α < 1 -> t ^ 2 / (4 * n ** α) < t ^ 2 / (4 * m ** α / (1 + α))) /\
   (* squared hinge *) t ^ 2 / 4 < t ^ 2 / 2.
-Proof. apply Exact.selector_bounds_are_loose. Qed.
+Proof. apply Exact.selectors_are_loose. Qed.
 
 Theorem no_regret_at_n n ℓ : (1 <= n)%nat -> bound n n ℓ (fun t _ => t = 0).
 Proof. exact (Lift.all_labels n ℓ). Qed.

@@ -16,12 +16,12 @@ LETTER = samples.LETTER.read_text(encoding="utf-8")
 AXIOMS = "Axioms:\nClassical_Prop.classic : forall P : Prop,\n  P \\/ ~ P\n"
 
 
-def test_a_claim_is_machine_checked_exactly_if_it_is_listed():
-    checked = {c.name: c.standing for c in tk.CLAIMS if c.standing.startswith("machine-checked")}
+def test_every_claim_is_machine_checked():
+    checked = {claim.name: claim.standing for claim in tk.CLAIMS}
     assert checked.keys() == CHECKED.keys()
-    assert checked["Theorem 16"] == "machine-checked: theorem_16, corrected_16"
+    assert checked["Theorem 6"] == "machine-checked: theorem_6, corrected_6, are_loose"
     assert checked["Lemma 1"] == "machine-checked: lemma_1 (at one input)"
-    assert f"Coq checks {len(CHECKED)} of [the {len(tk.CLAIMS)} claims]" in MANUAL
+    assert f"Coq checks all [{len(CHECKED)} claims]" in MANUAL
 
 
 def test_a_missing_theorem_is_refused():
@@ -63,7 +63,7 @@ def test_the_samples_cover_every_loss_and_every_bound_of_the_top_k_paper():
     assert {loss.name for loss in samples.LOSSES} == set(tk.LOSSES)
     used = set(re.findall(r"\w+", " ".join(samples.goals())))
     bounds = {n for n in check.theorems(STATEMENTS) if n.startswith(("theorem", "corrected"))}
-    assert bounds - used == {"theorem_5_without_k"}
+    assert bounds - used == {"theorem_5_without_k", "theorem_12"}
 
 
 def test_the_note_quotes_each_claim_that_fails():
@@ -71,7 +71,7 @@ def test_the_note_quotes_each_claim_that_fails():
         row = [claim.name, claim.printed, claim.scope, claim.corrected]
         if claim.paper == "top-k":
             del row[2]
-        fails = claim.name in CHECKED and "; it holds " in claim.scope
+        fails = "; it holds " in claim.scope
         assert (f"| {' | '.join(row)} |" in LETTER) == fails, claim.name
         if claim.name == "Remark after Theorem 8":
             assert claim.printed in LETTER and claim.corrected in LETTER

@@ -377,7 +377,7 @@ Qed.
 
 (** ** The printed Theorems 15 and 16 ask less of ε than the corrected ones *)
 
-Lemma selector_bounds_are_loose n m t : (1 <= m <= n)%nat -> 0 < t <= 1 ->
+Lemma selectors_are_loose n m t : (1 <= m <= n)%nat -> 0 < t <= 1 ->
   ((m < n)%nat -> t / n < t / m) /\
   (forall α, 0 < α < 1 -> t ^ 2 / (4 * n ** α) < t ^ 2 / (4 * m ** α / (1 + α))) /\
   t ^ 2 / 4 < t ^ 2 / 2.
