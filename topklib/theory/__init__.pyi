@@ -14,6 +14,7 @@ from .classes.problems import top2_separable as top2_separable
 from .classes.regret_paths import RegretPath as RegretPath
 from .classes.regret_paths import regret_path as regret_path
 from .classes.regret_paths import selector_regret_path as selector_regret_path
+from .envelope import best_constant as best_constant
 from .regret import best_cost_sensitive_risk as best_cost_sensitive_risk
 from .regret import best_risk as best_risk
 from .regret import best_scores as best_scores

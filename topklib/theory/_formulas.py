@@ -59,6 +59,10 @@ def _by_k(k: Any, at_1: Callable[[], Any], beyond: Callable[[], Any]) -> Any:
     return _either(sympy.Eq(k, 1) if isinstance(k, sympy.Basic) else k == 1, at_1, beyond)
 
 
+def proved_logistic(t: Any, k: Any, n: Any, kappa: Any) -> Any:
+    return logistic(t, num.constant(2, t) * kappa / (k + kappa))
+
+
 def proved_gce(t: Any, k: Any, n: Any, kappa: Any, alpha: Any) -> Any:
     r = 1 / (1 - alpha)
     larger = sympy.Max if isinstance(t, sympy.Basic) else np.maximum
@@ -82,6 +86,45 @@ def proved_squared_hinge(t: Any, k: Any, n: Any, kappa: Any) -> Any:
     return _by_k(k, lambda: t**2 / 2, lambda: n**2 * t**4 / (2 * kappa * (1 + (n + 2) * t) ** 2))
 
 
-def only_at_1(k: Any, value: Any) -> Any:
-    """The bound of a loss that is calibrated for k = 1 alone."""
-    return _by_k(k, lambda: value, lambda: 0 * value)
+def with_dead_zone(t: Any, k: Any, kappa: Any, at_1: Any, top: Any) -> Any:
+    """`at_1` for k = 1. Otherwise 0 up to t = κ′ / (κ′ + 1), and then a line to `top` at t = 1."""
+    larger, smaller = (sympy.Max, sympy.Min) if isinstance(t, sympy.Basic) else (np.maximum, min)
+    return _by_k(k, lambda: at_1, lambda: top * larger(t - (1 - t) * smaller(k - 1, kappa), 0 * t))
+
+
+def proved_mae(t: Any, k: Any, n: Any, kappa: Any) -> Any:
+    return with_dead_zone(t, k, kappa, t / n, num.constant(1, t) * k / (kappa * (k + kappa)))
+
+
+def proved_hinge(t: Any, k: Any, n: Any, kappa: Any) -> Any:
+    return with_dead_zone(t, k, kappa, t, num.constant(1, t) * n * k / (kappa * (k + kappa)))
+
+
+def proved_rho_margin(t: Any, k: Any, n: Any, kappa: Any, rho: Any) -> Any:
+    return with_dead_zone(t, k, kappa, t, num.constant(1, t) / kappa)
+
+
+def exact_mae(t: np.ndarray, k: int, n: int, kappa: int) -> np.ndarray:
+    """At k = 1, the chords of t² / (1 + t) between t = 1 / (i + 1) and 1 / i."""
+    if k > 1:
+        return proved_mae(t, k, n, kappa)
+    i = np.floor(1 / np.maximum(t.astype(float), 1 / n))
+    return np.where(i >= n - 1, t / n, (2 * (i + 1) * t - 1) / ((i + 1) * (i + 2)))
+
+
+def exact_sum_exp(t: np.ndarray, k: int, n: int, kappa: int) -> np.ndarray:
+    """The largest of the lines in t. Each y gives a true bound, so an inexact root is safe."""
+    if k == kappa:
+        return k * sum_exp(t)
+
+    def falling(y: np.ndarray) -> np.ndarray:
+        return 2 * kappa * (2 * y - t * (1 + y**2)) >= (k - kappa) * t * (1 - y**2) ** 2
+
+    y = num.bisect(falling, 0 * t, np.minimum(k * t, 1), 60)[0]
+    return (k - kappa) * t * y + 2 * kappa * y * (t - y) / ((1 - y) * (1 + y))
+
+
+def selector_exp(t: Any, m: Any) -> Any:
+    if isinstance(t, sympy.Basic):
+        return (1 - sympy.sqrt(1 - t)) ** 2
+    return (t / (1 + num.sqrt(1 - t))) ** 2

@@ -1,4 +1,4 @@
-"""H-consistency bounds: the proved ones by default, and the paper's with `printed=True`.
+"""H-consistency bounds: proved by default, the paper's if `printed`, and the best if `exact`.
 
 t is the target regret and ε the surrogate regret, at one input or averaged over a distribution.
 The bounds need a symmetric and complete class: one whose scores at each input can be any vector.
@@ -31,13 +31,15 @@ def psi(
     n: Any = None,
     printed: bool = False,
     *,
+    exact: bool = False,
     score_bound: float | None = None,
     **params: Any,
 ) -> Any:
     """ψ(t): a lower bound on the surrogate regret ε when the top-k regret is `t`.
 
-    The least ε can be larger: `calibration_curve` searches for it. ψ is 0 for a loss that is not
-    top-k calibrated, and 0 with a warning for a loss that is not one of the paper's eight.
+    The least ε can be larger: `exact=True` gives it. For MAE, hinge and ρ-margin at k ≥ 2, ψ is 0
+    up to t = κ′ / (κ′ + 1), where κ′ = min(k − 1, n − k): they are not top-k calibrated. It is 0
+    with a warning for a loss that is not one of the paper's eight.
 
     Args:
         t: top-k regrets in [0, 1], of any shape.
@@ -45,6 +47,9 @@ def psi(
             every n. MAE and GCE need `n` at k = 1, and for their printed bounds.
         printed: the bound of Theorem 5, 6, 7, 8, 13, 14, 18 or 19, which may be false. Its
             t ≤ k ψ⁻¹(ε) appears as ψ(t / k).
+        exact: the best bound for distributions, which needs `n`, and takes numbers only. For GCE,
+            the constrained exponential and the squared hinge it rests on a numerical step, and is
+            set about 1% low to stay true. Their first call at a k and n takes up to a second.
         score_bound: B, for ε within the class of scores in [−B, B]. The result is then
             max(ψ(t) − δ, 0), for numbers only; see `regret_bound`.
         **params: the loss's parameters.
@@ -56,15 +61,17 @@ def psi(
     k*(1 - sqrt(1 - t**2))
     >>> psi(0.3, "mae", k=2, n=3), round(psi(0.3, "mae", k=2, n=3, printed=True), 12)
     (0.0, 0.05)
+    >>> psi(0.75, "mae", k=2, n=4), psi(0.5, "hinge", k=1, n=6, exact=True)
+    (0.125, 1.0)
     """
     chosen, symbols = _with_symbols(loss, params)
     if _symbolic(t, k, n, *symbols.values()):
-        if score_bound is not None:
-            raise TypeError("with score_bound, psi takes numbers and no sympy symbols")
+        if exact or score_bound is not None:
+            raise TypeError("with exact or score_bound, psi takes numbers and no sympy symbols")
         return _psi_function(chosen, k, n, printed, **symbols)(num.constant(t, sympy.S.One))
     values = checked_regrets(t, "t", 1)
-    delta = _delta(chosen, k, n, printed, score_bound, values)
-    least = _psi_function(chosen, k, n, printed)(values)
+    delta = _delta(chosen, n, printed or exact, score_bound, values)
+    least = (_exact_function if exact else _psi_function)(chosen, k, n, printed)(values)
     if delta:
         least = np.maximum(least * (1 - _ROUNDING) - delta, 0)
     return shaped_like(least, t)
@@ -77,51 +84,72 @@ def regret_bound(
     n: int | None = None,
     printed: bool = False,
     *,
+    exact: bool = False,
     score_bound: float | None = None,
     **params: float,
 ) -> Any:
     """ψ⁻¹(ε), rounded up: the top-k regret is at most this when the surrogate regret is `eps`.
 
-    A value of 1 says nothing: `eps` is too large, or ψ is 0.
+    A value of 1 says nothing: `eps` is too large, or no bound is known for the loss.
 
     Args:
         eps: surrogate regrets, of any shape.
-        k, n, **params: as for `psi`, but numbers only.
+        k, n, exact, **params: as for `psi`, but numbers only.
         printed: the paper's formula, which may be false and may exceed 1.
         score_bound: B, if `eps` is the regret within the class of scores in [−B, B]. The result
             is then ψ⁻¹(ε + δ), where δ is the most that the limit adds to a best risk: for the
-            logistic loss, ln(1 + (n − 1) e^(−2B)). It needs `n`, and is refused where ψ is 0.
+            logistic loss, ln(1 + (n − 1) e^(−2B)). It needs `n`.
 
     >>> regret_bound(0.015, "hinge", k=2, n=3), regret_bound(0.015, "hinge", 2, 3, printed=True)
-    (1.0, 0.03)
+    (0.50375, 0.03)
     """
     chosen = get_loss(loss, **params)
     values = checked_regrets(eps, "eps", np.inf)
-    if delta := _delta(chosen, k, n, printed, score_bound, values):
+    if delta := _delta(chosen, n, printed or exact, score_bound, values):
         values = (values + delta) * (1 + _ROUNDING)
-    function = _psi_function(chosen, k, n, printed)
+    function = (_exact_function if exact else _psi_function)(chosen, k, n, printed)
     if k == n and not printed:
         return shaped_like(np.zeros(values.shape), eps)
-    if _is_zero(function):
+    if not (known := record(chosen)):
         return shaped_like(np.ones(values.shape), eps)
-    top = 1.0
-    if printed and (known := record(chosen)):
-        top = k if known.ends_at_k else 1e150
-    return shaped_like(_invert(function, values, top), eps)
+    if printed:
+        return shaped_like(_invert(function, values, k if known.ends_at_k else 1e150), eps)
+    free = dead_zone(chosen, k, n, values)
+    return shaped_like(np.maximum(_invert(function, values, 1), free), eps)
+
+
+def dead_zone(loss: Loss, k: int, n: int | None, like: Any = 0.0) -> Any:
+    """The largest t that one of the paper's losses can have at ε = 0, as a number `like` that."""
+    k, _, kappa = _sizes(k, n)
+    swaps = min(k - 1, kappa) if getattr(record(loss), "dead_zone", False) else 0
+    return num.constant(swaps, like) / (swaps + 1)
 
 
 def selector_psi(
-    t: Any, loss: AnyLoss, m: Any = None, printed: bool = False, *, n: Any = None, **params: Any
+    t: Any,
+    loss: AnyLoss,
+    m: Any = None,
+    printed: bool = False,
+    *,
+    exact: bool = False,
+    n: Any = None,
+    **params: Any,
 ) -> Any:
     """t^power / constant: a lower bound on the cost-sensitive ε at the selector's regret `t`.
 
     It is the inverse of `selector_regret_bound`, and any of its numbers may be a sympy symbol.
+
+    >>> selector_psi(sympy.Symbol("t"), "squared_hinge", exact=True)
+    t**2/(2 - t)
     """
     chosen, symbols = _with_symbols(loss, params)
     symbolic = _symbolic(t, m, n, *symbols.values())
     values = num.constant(t, sympy.S.One) if symbolic else checked_regrets(t, "t", 1)
-    power, constant = _selector_shape(chosen, m, n, printed, values, **symbols)
-    least = values**power / constant if power else 0 * values
+    if exact:
+        least = _exact_selector(chosen, m, printed, **symbols)(values)
+    else:
+        power, constant = _selector_shape(chosen, m, n, printed, values, **symbols)
+        least = values**power / constant if power else 0 * values
     return least if symbolic else shaped_like(least, t)
 
 
@@ -131,6 +159,7 @@ def selector_regret_bound(
     m: int | None = None,
     printed: bool = False,
     *,
+    exact: bool = False,
     n: int | None = None,
     **params: float,
 ) -> Any:
@@ -141,6 +170,7 @@ def selector_regret_bound(
         m: the number of choices of k. MAE and GCE need it, and the other bounds hold for every m.
         printed, n: the constants of Theorems 15 and 16, which are stated with the number of
             classes `n`. They hold with `m` in its place, which is used if `n` is not given.
+        exact: the best bound for m ≥ 2, which is proved too but is no power. Only for numbers.
 
     Returns:
         The shape of `eps`. Proved values are cut off at 1; a sympy expression is not.
@@ -149,6 +179,11 @@ def selector_regret_bound(
     sqrt(2)*sqrt(e)
     """
     values = eps if _symbolic(eps) else checked_regrets(eps, "eps", np.inf)
+    if exact:
+        if _symbolic(eps):
+            raise TypeError("with exact, the bound takes numbers: selector_psi has its inverse")
+        function = _exact_selector(get_loss(loss, **params), m, printed)
+        return shaped_like(_invert(function, values, 1), eps)
     power, constant = _selector_shape(get_loss(loss, **params), m, n, printed, values)
     bound = (constant * values) ** (num.constant(1, values) / power) if power else values**0
     if _symbolic(eps):
@@ -239,24 +274,53 @@ def _psi_of_all_labels(t: Any) -> Any:
     return np.where(t > 0, np.inf, 0 * t)
 
 
-def _is_zero(function: Formula) -> bool:
-    return not function(num.precise(np.ones(1)))[0] > 0  # in floats, a steep ψ could underflow
+def _exact_record(loss: Loss, printed: bool) -> Any:
+    if printed:
+        raise ValueError("a bound is either printed or exact: pass one of the two")
+    if not record(loss):
+        raise ValueError(f"no exact bound is known for the {loss.title} loss: leave out exact=True")
+    return record(loss)
 
 
-def _delta(loss: Loss, k: Any, n: Any, printed: bool, score_bound: Any, like: np.ndarray) -> Any:
+def _exact_function(loss: Loss, k: int, n: int | None, printed: bool) -> Formula:
+    """The best ψ as a function of t alone."""
+    formula = _exact_record(loss, printed).exact
+    if n is None:
+        raise ValueError("the exact bound depends on the number of labels: pass n=")
+    proved, (k, n, kappa) = _psi_function(loss, k, n, False), _sizes(k, n)
+    if k == n:
+        return proved
+    if formula:
+        return lambda t: formula(t, k, n, kappa, **loss.params)
+    from topklib.theory.envelope import hull  # the proved bounds never load it
+
+    return lambda t: np.maximum(proved(t), np.interp(t.astype(float), *hull(loss, k, n)))
+
+
+def _exact_selector(loss: Loss, m: Any, printed: bool, **symbols: Any) -> Formula:
+    formula = _exact_record(loss, printed).selector_exact
+    if m is None:
+        _require_free_of("m", partial(formula, sympy.Symbol("t")), loss)
+    m = None if m is None else _size(m, "m", 1)
+    return lambda t: formula(t, m, **num.constants(loss.params | symbols, t))
+
+
+def _delta(loss: Loss, n: Any, printed_or_exact: bool, score_bound: Any, like: np.ndarray) -> Any:
     """The δ of ε + δ ≥ ψ(t) for bounded scores, rounded up. Refuses where nothing is proved."""
     bound, formula = checked_bound(score_bound), getattr(record(loss), "delta", None)
     if bound is None:
         return 0
-    if printed:
-        raise ValueError("the paper prints no bound for bounded scores: leave out printed=True")
+    if printed_or_exact:
+        raise ValueError("only the default bound takes a score_bound: leave out printed and exact")
     if n is None:
         raise ValueError("with score_bound the bound weakens as the labels grow in number: pass n=")
-    if formula is None or _is_zero(_psi_function(loss, k, n, printed)):
-        raise ValueError(f"score_bound: no bound is proved for the {loss.title} loss at k = {k}")
+    if formula is None:
+        raise ValueError(f"score_bound: no bound is proved for the {loss.title} loss")
     with mpmath.workdps(40):
         span = 2 * mpmath.mpf(bound)
-        delta = formula(int(n), span, **num.constants(loss.params, span)) * (1 + _ROUNDING)
+        delta = formula(check.whole(n, "n", 2), span, **num.constants(loss.params, span)) * (
+            1 + _ROUNDING
+        )
     return np.nextafter(float(delta), np.inf) if delta and not num.is_precise(like) else delta
 
 

@@ -18,7 +18,7 @@ from scipy.special import expit, logit
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import arithmetic as num
 from topklib.theory import optima
-from topklib.theory.bounds import psi
+from topklib.theory.bounds import dead_zone, psi
 from topklib.theory.records import record
 from topklib.theory.regret import surrogate_regret, topk_regret
 from topklib.theory.search import _paths
@@ -117,7 +117,7 @@ def analyse_loss(
 def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
     """With as many digits as the proved bound says that ε can need; None if undecided."""
     curve = calibration_curve(loss, k, n, _RUNGS[_RUNGS >= 1e-3][::-1])
-    if not psi(mpmath.mpf(1), loss, k, n):  # the best scores themselves are the first suspects
+    if dead_zone(loss, k, n):  # the best scores themselves are the first suspects
         p = np.r_[0.6, 0.4, np.zeros(n - 2)]
         scores = optima.best_scores(loss, optima.weights(loss, p)).clip(min=-50)
         t, eps = topk_regret(p, scores, k), float(surrogate_regret(num.precise(p), scores, loss))

@@ -1,4 +1,7 @@
-"""The calibration curve: the least surrogate regret at each top-k regret, found by search.
+"""The calibration curve: the least surrogate regret at each top-k regret.
+
+For the paper's losses it comes from `worst_cases`. The search here is for bounded scores, and for
+any other loss.
 
 For a given p and a wrong set T, the cheapest scores are the best ones for the *pooled* p, in which
 T's entries are raised to one level and the others lowered to it. That leaves a search over p. It
@@ -16,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from topklib import _checks as check
 from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import arithmetic as num
@@ -25,19 +29,23 @@ from topklib.theory.records import record
 from topklib.theory.regret import surrogate_regret
 from topklib.theory.search import _paths
 from topklib.theory.solvers.surface import arranged
+from topklib.theory.worst_cases import worst_cases
 
 _NEVER, _REST, _MISSED, _INTRUDERS, _OTHERS, _HEAVY = range(6)
 _CHOSEN = np.arange(6) >= _INTRUDERS
 _GROUP_OF_Z = [_REST, _MISSED, _OTHERS, _HEAVY]
 _Z_OF_GROUP = [0, 0, 1, 1, 2, 3]
+_MOST_ENTRIES = 50_000_000
 
 
 @dataclass(frozen=True)
 class CalibrationCurve:
     """Row i of `p` and `scores` has top-k regret at least `t[i]`, and surrogate regret `eps[i]`.
 
-    Each point is reached, so the true curve can only lie at or below `eps`. With a `score_bound`,
-    the scores and their regret are those of the bounded class.
+    Each point is reached, so the true curve can only lie at or below `eps`. If the curve is `exact`
+    it lies at most 0.1% below; for GCE, the constrained exponential and the squared hinge, that
+    rests on a numerical step. With a `score_bound`, the scores and their regret are those of the
+    bounded class.
     """
 
     loss: Loss
@@ -48,6 +56,7 @@ class CalibrationCurve:
     p: np.ndarray
     scores: np.ndarray
     score_bound: float | None = None
+    exact: bool = False
 
 
 def _patterns(k: int, n: int) -> list[np.ndarray]:
@@ -121,6 +130,8 @@ def _search(
 
 def known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
     """Surrogate regrets that are reached at each t, with no search over p: for a slider."""
+    if record(loss):
+        return worst_cases(t, loss, k, n).eps
     if loss.family == "general":
         return _paths.worst_cases(loss.at(k), k, n, t, seed=0, effort=0)[1].eps
     counts = _patterns(k, n)[0]
@@ -143,6 +154,16 @@ def exact_cases(loss: Loss, k: int, n: int, t: Any) -> Iterator[tuple[np.ndarray
                 yield _case(loss, counts, t, num.sqrt(squares), rough=False)
 
 
+def _exact_curve(loss: Loss, k: int, n: int, t: np.ndarray) -> CalibrationCurve:
+    if len(t) * n > _MOST_ENTRIES:
+        raise ValueError(f"the curve holds n scores for each t, at most {_MOST_ENTRIES:,} in all")
+    found = worst_cases(t, loss, k, n)
+    counts = found.counts.ravel().astype(int)
+    p, pooled = (np.repeat(x, counts).reshape(-1, n) for x in (found.p, found.pooled))
+    scores = np.sort(optima.best_scores(loss, optima.weights(loss, pooled)))
+    return CalibrationCurve(loss, k, n, t, found.eps, p, scores, exact=True)
+
+
 def calibration_curve(
     loss: AnyLoss,
     k: int = 2,
@@ -153,12 +174,15 @@ def calibration_curve(
     score_bound: float | None = None,
     **params: float,
 ) -> CalibrationCurve:
-    """min {ε : the top-k regret is at least t} over p and the scores, as far as a search finds.
+    """min {ε : the top-k regret is at least t} over p and the scores at one input.
+
+    It is exact for the paper's eight losses, and else what a search finds. It need not be convex,
+    so it is no bound for distributions: that is `psi(..., exact=True)`.
 
     Args:
         loss, **params: anything that `get_loss` takes.
-        k, n: the size of the set, and the number of labels: at most 2,000 for a loss with a Φ,
-            and 12 for any other.
+        k, n: the size of the set, and the number of labels. A search takes at most 2,000 for a
+            loss with a Φ, and 12 for any other.
         t: (R,) top-k regrets in (0, 1]; 20 values by default.
         score_bound: B, for the class of scores in [−B, B]; only for the paper's eight losses. The
             curve can then start with a dead zone, in which ε = 0 and t > 0.
@@ -166,10 +190,12 @@ def calibration_curve(
     >>> calibration_curve("sum_exp", k=2, n=4, t=[0.6]).eps.round(6).tolist()  # 2 (1 − √(1 − t²))
     [0.4]
     """
-    chosen = _paths.searchable(get_loss(loss, **params), k, n, _paths.MOST_LABELS)
-    bound = checked_bound(score_bound)
+    chosen, bound = get_loss(loss, **params), checked_bound(score_bound)
     ts = np.geomspace(0.02, 0.95, 20) if t is None else as_numbers(t, "t").astype(float).ravel()
     num.require((ts > 0) & (ts <= 1), "t must lie in (0, 1]")
+    if record(chosen) and bound is None and check.one_k(k, check.whole(n, "n", 2)) < n:
+        return _exact_curve(chosen, int(k), int(n), ts)
+    chosen = _paths.searchable(chosen, k, n, _paths.MOST_LABELS)
     if chosen.family == "general" and bound is None:
         p, found = _paths.worst_cases(chosen, k, n, ts, seed)
         return CalibrationCurve(chosen, k, n, ts, found.eps, p, found.scores)
