@@ -78,6 +78,13 @@ def theorem_goal(theorem: str, kind: str, t: float, eps: float) -> str:
     return f"Goal exists claim, {claim}. Proof. turning {theorem}. Qed."
 
 
+def best_goal(theorem: str, kind: str, t: float, eps: float) -> str:
+    """The theorem's best bound has the value ε at t."""
+    low, high = around(float(eps), floor=1e-12)
+    claim = f"best_bound ({kind}) ψ /\\ {low} <= ψ {real(t)} <= {high}"
+    return f"Goal exists ψ, {claim}. Proof. best {theorem}. Qed."
+
+
 def printed_theorem(loss: tk.Loss, k: int) -> str:
     number = NUMBERS[loss.name]
     if number in (5, 6) or number == 8 and (k == 1 or loss.params["alpha"] <= 0.5):
@@ -87,8 +94,8 @@ def printed_theorem(loss: tk.Loss, k: int) -> str:
 
 def default_goal(loss: tk.Loss, k: int, n: int, t: float) -> str:
     number, eps = NUMBERS[loss.name], tk.psi(t, loss, k, n)
-    if number in (7, 18, 19) and k > 1:  # not calibrated
-        return value_goal("0", eps)
+    if number in (7, 18, 19) and k > 1:
+        return best_goal("dead_zone", f"bound {n} {k} {surrogate(loss)}", t, eps)
     theorem = f"corrected_{number}"
     if k == 1 and number in (7, 18, 19):
         theorem = "theorems_at_1"
@@ -116,6 +123,18 @@ def selector_bounds() -> Iterator[str]:
         theorem = f"{'corrected' if sharper else 'theorem'}_{16 if loss.constrained else 15}"
         eps = tk.theory.selector_psi(t, loss, m, printed, n=n)
         yield theorem_goal(theorem, f"selector_bound {n} {m} {surrogate(loss)}", t, eps)
+
+
+def exact_bounds() -> Iterator[str]:
+    # Beyond the dead zone, where κ′ is k − 1 and where it is n − k.
+    for name, (k, n, t) in product(("mae", "hinge", "rho_margin"), [(3, 7, 0.8), (5, 7, 0.9)]):
+        loss = tk.get_loss(name)
+        eps = tk.psi(t, loss, k, n, exact=True)
+        yield best_goal("dead_zone", f"bound {n} {k} {surrogate(loss)}", t, eps)
+    for loss, (m, n, t) in product(LOSSES, [(3, 7, 0.4), (5, 6, 0.9)]):
+        theorem = f"exact_{16 if loss.constrained else 15}"
+        eps = tk.theory.selector_psi(t, loss, m, exact=True)
+        yield best_goal(theorem, f"selector_bound {n} {m} {surrogate(loss)}", t, eps)
 
 
 def target_regret(p: list[float], scores: list[float]) -> str:
@@ -170,4 +189,5 @@ def multilabel() -> Iterator[str]:
 
 
 def goals() -> list[str]:
-    return [*topk_bounds(), *selector_bounds(), *losses_and_regrets(), *multilabel()]
+    bounds = [*topk_bounds(), *selector_bounds(), *exact_bounds()]
+    return [*bounds, *losses_and_regrets(), *multilabel()]

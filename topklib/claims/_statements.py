@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import sympy
 
 from topklib.losses import Loss
-from topklib.theory.bounds import psi, selector_psi
+from topklib.theory.bounds import dead_zone, psi, selector_psi
 
 _T, _K, _N, _M, _KAPPA, _ALPHA, _R = sympy.symbols("t k n m kappa alpha r", positive=True)
 _LONG = 25
 """A formula of more operations is given for n ≥ 2k alone, where it is simpler."""
 _SIGNS = {"**": "^", "*": " ", "kappa": "κ", "alpha": "α", "sqrt": "√", "-": "−", "log": "ln"}
-_NOT_CALIBRATED = "no bound vanishes with ε: the loss is not top-k calibrated"
+_SIGNS |= {"Max": "max", "Min(−k + n, k − 1)": "κ′"}
 
 
 class Statement(NamedTuple):
-    """ε ≥ `least` in the `case` that is named. `least` is 0 if no bound vanishes with ε."""
+    """ε ≥ `least` in the `case` that is named."""
 
     case: str
     least: sympy.Expr
@@ -37,6 +37,8 @@ def top_k(loss: Loss, printed: bool) -> list[Statement]:
     least = least.subs(sympy.Min(_K, _N - _K), _KAPPA).subs(1 / (1 - _ALPHA), _R)
     if printed:
         return [Statement("", least)]
+    if dead_zone(loss, 2, 3):
+        return [Statement("k ≥ 2; no bound vanishes with ε", least)]
     if least.count_ops() > _LONG:
         return [Statement("n ≥ 2k; more for a smaller n", psi(_T, loss, _K, 2 * _K))]
     return [Statement("k ≥ 2", least)]
@@ -54,5 +56,5 @@ def text(statements: list[Statement]) -> str:
         formula = sympy.sstr(least)
         for old, new in _SIGNS.items():
             formula = formula.replace(old, new)
-        parts.append(f"ε ≥ {formula} ({case})" if least else f"{_NOT_CALIBRATED} ({case})")
+        parts.append(f"ε ≥ {formula} ({case})")
     return "; ".join(parts)

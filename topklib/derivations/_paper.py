@@ -7,6 +7,7 @@ import sympy
 from topklib import theory
 from topklib.derivations import _symbols as sym
 from topklib.derivations._algebra import taylor
+from topklib.derivations._exact import exact_selector
 from topklib.derivations._pair import ONE_CHOICE, S, gap, pair
 from topklib.derivations._steps import AT_LEAST, Derivation, Step, require, require_equal
 from topklib.losses import LOSSES
@@ -78,13 +79,19 @@ def paper_proof(loss: str, **params: float) -> Derivation:
     return Derivation(f"Theorem {_THEOREMS[loss]}, {chosen.title}", result, tuple(steps))
 
 
-def selector_proof(loss: str, **params: float) -> Derivation:
+def selector_proof(loss: str, *, exact: bool = False, **params: float) -> Derivation:
     """Derive Theorem 15 or 16 for m choices, and check that the bound is `selector_psi`.
+
+    With `exact`, it is the best bound, with costs that reach it.
 
     >>> selector_proof("squared_hinge")
     Theorem 16, squared hinge: t**2/2
     """
-    chosen, steps = sym.paper_loss(loss, **params), selector_steps(loss)
+    chosen = sym.paper_loss(loss, **params)
+    if exact:
+        steps, result = exact_selector(chosen)
+        return Derivation(f"The selector's exact curve, {chosen.title}", result, steps)
+    steps = selector_steps(loss)
     title = f"Theorem {16 if chosen.constrained else 15}, {chosen.title}"
     shown = tuple(x._replace(right=x.right.subs({gap: sym.t, sym.n: sym.m})) for x in steps)
     for m in (2, 5):

@@ -23,6 +23,10 @@ class Step(NamedTuple):
     proof: str = ""
 
 
+Argument = tuple[tuple[Step, ...], sympy.Expr]
+"""Steps, and their result."""
+
+
 def _is_difference(x: sympy.Expr) -> bool:
     return x.is_Add and any(each.could_extract_minus_sign() for each in x.args)
 
@@ -47,6 +51,8 @@ class _Printer(LatexPrinter):
         return self._print(expr) if expr.is_Add else super()._print_Mul(expr)
 
     def _print_Max(self, expr: sympy.Max, exp: str | None = None) -> str:
+        if expr.args[0] != 0:
+            return super()._print_Max(expr, exp)
         positive_part = rf"\left({self._print(expr.args[1])}\right)_+"
         return positive_part if exp is None else f"{positive_part}^{{{exp}}}"
 

@@ -27,7 +27,7 @@ class ModelBound:
             the estimation error plus the minimizability gap.
         topk_gaps, gaps: the class's gaps for the two losses. The best risk in the class cancels
             from `t`, `eps` and `bound`, so these stand even where it is an upper estimate.
-        bound: t is at most this. It is 1 where `psi` is 0.
+        bound: t is at most this. It is 1 for a loss with no known bound.
         before_jensen: the mean of the bounds at the single inputs, between `t` and `bound`.
         guessing: the top-k regret of k labels that are drawn at random.
     """

@@ -182,7 +182,7 @@ def calibration_curve(
     Args:
         loss, **params: anything that `get_loss` takes.
         k, n: the size of the set, and the number of labels. A search takes at most 2,000 for a
-            loss with a Φ, and 12 for any other.
+            loss with a Φ, and 200 for any other.
         t: (R,) top-k regrets in (0, 1]; 20 values by default.
         score_bound: B, for the class of scores in [−B, B]; only for the paper's eight losses. The
             curve can then start with a dead zone, in which ε = 0 and t > 0.
