@@ -179,13 +179,9 @@ def test_only_a_class_that_holds_the_best_scores_keeps_the_complete_bound():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        *[
-            ({"loss": name}, "no bound is proved .* at k = 2")
-            for name in ("mae", "hinge", "rho_margin")
-        ],
         ({"loss": "topk_hinge_alpha"}, "no bound is proved"),
         ({"loss": tk.custom_loss(sympy.Symbol("u"), "comp_sum")}, "is proved"),
-        ({"printed": True}, "prints no bound"),
+        ({"printed": True}, "only the default bound"),
         ({"n": None}, "pass n="),
         *[({"score_bound": bad}, "score_bound must lie") for bad in (0, -1, np.nan, np.inf)],
     ],

@@ -1,6 +1,7 @@
 """The bounds at their edges: values worked by hand, known worst cases, and extreme arguments."""
 
 import math
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -152,7 +153,7 @@ def test_without_n_a_bound_is_true_for_every_n_or_is_refused(name, printed):
         least = np.min([tk.psi(t, name, k, n, printed) for n in (*range(k + 1, 3 * k), 10**6)], 0)
         assert np.all(value <= least * (1 + 1e-12)) and np.all(value >= least / k - 1e-15)
         inverse = tk.regret_bound(value, name, k, printed=printed)
-        assert inverse == pytest.approx(t if value.any() else np.ones(4))
+        assert inverse == pytest.approx(np.where(value > 0, t, 1 - 1 / k))
 
 
 @pytest.mark.filterwarnings("error")
@@ -165,15 +166,6 @@ def test_without_m_a_selectors_bound_is_true_for_every_m_or_is_refused(name, fun
             function(0.01, name, n=9)
     else:
         assert function(0.01, name) == function(0.01, name, 2) == function(0.01, name, 1000)
-
-
-@pytest.mark.parametrize("name, slope", [("mae", 5), ("hinge", 1), ("rho_margin", 1)])
-def test_a_loss_that_is_not_calibrated_has_a_bound_with_a_dead_zone(name, slope):
-    for k in (2, 3):
-        edge = 1 - 1 / k
-        curve = tk.calibration_curve(name, k, 5, [0.99 * edge, edge + 0.02, 0.8, 1])
-        assert curve.eps[0] < 1e-12 and tk.psi(1, name, k, 5) == 0
-        assert np.all(curve.t <= edge + slope * curve.eps + 1e-12)
 
 
 @pytest.mark.parametrize("name", [*tk.LOSSES, tk.get_loss("gce", alpha=0.999)], ids=str)
@@ -219,7 +211,7 @@ def test_a_reductions_regret_does_not_cancel(method, base):
 
 
 def test_a_search_refuses_a_huge_n_at_once():
-    for search in (tk.calibration_curve, tk.find_counterexample):
+    for search in (partial(tk.calibration_curve, score_bound=1), tk.find_counterexample):
         with pytest.raises(ValueError, match="limited to n = 2000"):
             search("logistic", 5, 10**6)
     assert tk.find_counterexample("mae", k=3).p.shape == (4,)

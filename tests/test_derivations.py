@@ -1,6 +1,7 @@
 """The derivations agree with `theory`, fail when it changes, and find the step that breaks."""
 
 import re
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -12,11 +13,13 @@ from tests.conftest import ROOT
 from topklib import LOSSES, derivations, get_loss, theory, ui
 from topklib.derivations import _paper, _steps, _trace
 from topklib.theory.records import RECORDS
+from topklib.theory.search import calibration
 
 PROOFS = {
     "printed": derivations.paper_proof,
     "proved": derivations.corrected_proof,
     "selector_proved": derivations.selector_proof,
+    "selector_exact": partial(derivations.selector_proof, exact=True),
 }
 P = [0.5, 0.4, 0.1]
 HEADINGS = re.findall(r"^#+ (.*)", (ROOT / "docs" / "proofs.md").read_text("utf-8"), re.M)
@@ -58,9 +61,22 @@ def test_the_results_are_the_librarys_formulas_in_symbols(name):
     assert sympy.simplify(selector - theory.selector_psi(t, name, m, **params)) == 0
 
 
+@pytest.mark.parametrize("name", ["sum_exp", "mae", "hinge", "rho_margin"])
+def test_a_changed_curve_fails_its_derivation(name, monkeypatch):
+    derivations.curve_proof(name)
+    true = calibration.worst_cases
+
+    def too_high(*args):
+        return true(*args)._replace(eps=1.01 * true(*args).eps)
+
+    monkeypatch.setattr(calibration, "worst_cases", too_high)
+    with pytest.raises(AssertionError, match="is the library's curve"):
+        derivations.curve_proof(name)
+
+
 @pytest.mark.parametrize("name", ["mae", "hinge", "rho_margin"])
-def test_a_bound_for_an_uncalibrated_loss_fails_the_derivation(name, monkeypatch):
-    change(monkeypatch, name, "proved", lambda value, t, k, *_: value if k == 1 else t**9)
+def test_a_dead_zone_bound_changed_only_beyond_k_1_fails_the_derivation(name, monkeypatch):
+    change(monkeypatch, name, "proved", lambda value, t, k, *_: value if k == 1 else larger(value))
     with pytest.raises(AssertionError, match="is the library's bound"):
         derivations.corrected_proof(name)
 
@@ -169,9 +185,9 @@ def test_a_taylor_polynomial_must_be_a_lower_bound():
 )
 def test_other_parameters(name, params):
     proved = [proof(name, **params).result for proof in PROOFS.values()][1]
-    at = {"t": 0.5, "kappa": 2, "r": 1 / (1 - params.get("alpha", 0))}
+    at = {"t": 0.75, "kappa": 2, "kappaprime": 1, "r": 1 / (1 - params.get("alpha", 0))}
     value = proved.subs({x: at[x.name] for x in proved.free_symbols})
-    assert float(value) == pytest.approx(theory.psi(0.5, name, 2, 4, **params))
+    assert float(value) == pytest.approx(theory.psi(0.75, name, 2, 4, **params))
 
 
 @pytest.mark.parametrize("name", LOSSES)

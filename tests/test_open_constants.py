@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from tests.conftest import ROOT
-from topklib.theory import calibration_curve, psi
+from topklib import LOSSES
+from topklib.theory import calibration_curve, psi, selector_psi
 
 PAGE = (ROOT / "docs" / "proofs.md").read_text(encoding="utf-8")
-TABLE = PAGE.split("### How far the defaults are from the curve")[1].split("\n## ")[0]
+TABLE = PAGE.split("## How far the defaults are from the best bounds")[1].split("\n## ")[0]
 T = np.array(re.findall(r"\| t = ([\d.]+)", TABLE), dtype=float)
 ROWS = [
     [cell.strip(" `") for cell in line.strip("|").split("|")]
@@ -18,17 +19,20 @@ ROWS = [
 ]
 
 
-def test_the_table_covers_each_loss_whose_default_is_not_exact():
-    assert {row[0] for row in ROWS} == {"sum_exp", "gce", "constrained_exp", "squared_hinge"}
+def test_the_table_covers_each_loss():
+    assert {row[0] for row in ROWS if row[2] != "selector"} == set(LOSSES)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: "-".join(row[:4]))
 def test_the_table_of_ratios(row):
     loss, alpha, k, n, *stated = row
-    k, n, params = int(k), int(n), {"alpha": float(alpha)} if alpha else {}
-    ratios = calibration_curve(loss, k, n, T, **params).eps / psi(T, loss, k, n, **params)
-    assert ratios == pytest.approx(np.array(stated, dtype=float), rel=0.01)
+    function, sizes = (selector_psi, [int(n)]) if k == "selector" else (psi, [int(k), int(n)])
+    params = {"alpha": float(alpha)} if alpha else {}
+    default, best = (function(T, loss, *sizes, exact=each, **params) for each in (False, True))
+    assert [
+        f"{x / y:#.2g}" if y else "both 0" for x, y in zip(default, best, strict=True)
+    ] == stated
 
 
 @pytest.mark.parametrize("k, n", [(2, 3), (6, 10), (9, 10), (2, 5)])

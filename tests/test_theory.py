@@ -64,9 +64,9 @@ def test_closed_forms_match_a_global_optimiser(name, p):
 @pytest.mark.parametrize(
     "name, params, p, scores, t, eps, printed, proved",
     [
-        ("mae", {}, [0.5, 0.4, 0.1], [10, 0, 1], 0.3, 5.389482e-5, 3.233689e-4, 1),
-        ("rho_margin", {}, [0.5, 0.4, 0.1], [2.3, -1.2, -1.1], 0.3, 0, 0, 1),
-        ("hinge", {}, [0.5, 0.4, 0.1], [2.03, -1.02, -1.01], 0.3, 0.015, 0.03, 1),
+        ("mae", {}, [0.5, 0.4, 0.1], [10, 0, 1], 0.3, 5.389482e-5, 3.233689e-4, 0.5000404),
+        ("rho_margin", {}, [0.5, 0.4, 0.1], [2.3, -1.2, -1.1], 0.3, 0, 0, 0.5),
+        ("hinge", {}, [0.5, 0.4, 0.1], [2.03, -1.02, -1.01], 0.3, 0.015, 0.03, 0.50375),
         (
             "constrained_exp",
             {},
@@ -173,7 +173,8 @@ def test_numbers_symbols_and_inverses_agree(loss, printed):
             expected = [float(formula(mpmath.mpf(x))) for x in points]
         values = tk.psi(points, loss, k, n, printed)
         assert values == pytest.approx(expected, rel=1e-9, abs=0)
-        inverse = points if values.any() else np.ones(6)
+        swaps = min(k - 1, n - k)
+        inverse = np.where(values > 0, points, swaps / (swaps + 1))
         assert tk.regret_bound(values, loss, k, n, printed) == pytest.approx(
             inverse, rel=1e-9, abs=0
         )
@@ -189,7 +190,7 @@ def test_ends_of_the_range():
     assert tk.psi(1, "logistic", 2, 3) == pytest.approx(np.log(3))
     assert tk.regret_bound([0, 5, np.inf], "logistic").tolist() == [0, 1, 1]
     assert tk.regret_bound(5, "logistic", printed=True) == 2
-    assert tk.regret_bound(0, "mae") == 1 and tk.regret_bound(9, "mae", 3, 3) == 0
+    assert tk.regret_bound(0, "mae") == 0.5 and tk.regret_bound(9, "mae", 3, 3) == 0
     assert tk.selector_regret_bound(0.01, "mae", 4, printed=True, n=10) == pytest.approx(0.1)
     assert isinstance(tk.psi(torch.tensor([0.1]), "gce"), torch.Tensor)
 
