@@ -144,7 +144,7 @@ def test_a_phi_with_many_labels():
 @pytest.mark.parametrize("search", [tk.analyse_loss, partial(tk.check_bound, T)])
 def test_what_cannot_be_searched_is_refused(search):
     for loss, k, n, cause in [
-        (entropy, 2, 13, "limited to n = 12,"),
+        (entropy, 2, 201, "limited to n = 200,"),
         (tk.custom_loss(U, "comp_sum"), 2, 201, "limited to n = 200,"),
         ("logistic", 2, 2001, "limited to n = 2000,"),
         ("logistic", 4, 4, "always 0"),

@@ -158,6 +158,11 @@ def test_audit(tmp_path, capsys, monkeypatch):
     assert main(["audit", "gce", "-p", "alpha", "0.8", "--out", "gce.html"]) == 0
     page = (tmp_path / "gce.html").read_text(encoding="utf-8")
     assert "t^5.0" in page and "not proof" in page and "data:image/png" in page
+    assert main(["audit", "hinge", "--k", "1,2", "--n", "3"]) == 0
+    page = (tmp_path / "audit.html").read_text(encoding="utf-8")
+    assert "from k = 1 to 2, at n = 3: calibrated → not" in page and page.count("<img") == 2
+    assert main(["audit", "hinge", "--k", "one"]) == 1
+    assert "k must be a number" in capsys.readouterr().err
     for bad, cause in (
         ("mine.py:cube", "no function"),
         ("mine.py", "mine.py:my_loss"),

@@ -1,4 +1,4 @@
-"""`topklib audit`: the verdict on a loss, and a page with its curve."""
+"""`topklib audit`: the verdicts on a loss, and a page with their curves."""
 
 import base64
 import io
@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from topklib import _files, _writing, ui
-from topklib.losses import Loss, get_loss
-from topklib.theory import LossAnalysis, analyse_loss
+from topklib.losses import Loss
+from topklib.theory import LossAnalysis, VerdictGrid, analyse_grid
 
 PAGE_NAME = "audit.html"
 _PAGE = """<!DOCTYPE html>
@@ -18,12 +18,16 @@ _PAGE = """<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1"><style>
 body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 46em; margin: 2em auto; padding: 0 1em }}
 img {{ max-width: 100% }} td, th {{ padding: 0.1em 1em; text-align: right }}
-</style></head><body><h1>{title}</h1>{finding}
+pre {{ white-space: pre-wrap }} summary {{ cursor: pointer }}
+</style></head><body><h1>{title}</h1>
 <p>A loss is top-k calibrated if a small surrogate regret ε forces a small top-k regret t. Each dot
-is the least ε that was found at its t. Dots on the left edge are wrong sets whose cost cannot be
-told from 0.</p>
+of a picture is the least ε that was found at its t. Dots on the left edge are wrong sets whose cost
+cannot be told from 0.</p>
+{body}</body></html>
+"""
+_SECTION = """{finding}
 <img alt="Top-k regret against surrogate regret" src="data:image/png;base64,{picture}">
-<table><tr><th>t</th><th>least ε found</th></tr>{rows}</table></body></html>
+<table><tr><th>t</th><th>least ε found</th></tr>{rows}</table>
 """
 
 
@@ -40,29 +44,53 @@ def _from_file(file: str, name: str) -> Any:
     return found() if isinstance(found, type) else found
 
 
-def _page(loss: Loss, found: LossAnalysis) -> str:
+def _section(found: LossAnalysis) -> str:
     picture = io.BytesIO()
     ui.plot_calibration([found.curve]).savefig(picture, format="png")
     rows = zip(found.curve.t[::-1], found.curve.eps[::-1], strict=True)
-    return _PAGE.format(
-        title=escape(f"{loss.title}: {found.verdict}"),
+    return _SECTION.format(
         finding="".join(f"<p>{escape(line)}</p>" for line in str(found).splitlines()),
         picture=base64.b64encode(picture.getvalue()).decode(),
         rows="".join(f"<tr><td>{t:.3g}</td><td>{eps:.2g}</td></tr>" for t, eps in rows),
     )
 
 
-def audit(source: str, k: int, n: int, out: str | None, params: dict[str, float]) -> LossAnalysis:
-    """Analyse the loss that is a catalogue's name or FILE.py:FUNCTION, and write its page."""
+def _page(grid: VerdictGrid) -> str:
+    first = grid.analyses[0]
+    if len(grid.analyses) == 1:
+        title = f"{first.curve.loss.title}: {first.verdict}"
+        return _PAGE.format(title=escape(title), body=_section(first))
+    parts = [f"<pre>{escape(str(grid))}</pre><h2>Each search</h2>"]
+    for each in grid.analyses:
+        summary = escape(f"{each.where()}: {each.verdict}")
+        parts.append(f"<details><summary>{summary}</summary>{_section(each)}</details>")
+    title = f"{first.curve.loss.title}: {len(grid.analyses)} verdicts"
+    return _PAGE.format(title=escape(title), body="\n".join(parts))
+
+
+def _numbers(text: str, name: str) -> list[float]:
+    """Numbers with commas between them. A whole one stays an int."""
+    try:
+        return [int(x) if x.strip().isdecimal() else float(x) for x in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{name} must be a number, or several as in 1,2,3, not {text!r}") from None
+
+
+def audit(source: str, out: str | None, settings: dict[str, str]) -> LossAnalysis | VerdictGrid:
+    """Analyse the loss that is a catalogue's name or FILE.py:FUNCTION, and write its page.
+
+    `settings` has the values of k, n and parameters, as they were typed.
+    """
+    axes: Any = {name: _numbers(text, name) for name, text in settings.items()}
     file, colon, name = source.rpartition(":")
     if not colon and Path(source).suffix == ".py":
         raise ValueError(f"name the loss in the file too, as in {source}:my_loss")
-    loss = get_loss(_from_file(file, name) if colon else source, **params)
+    loss = _from_file(file, name) if colon else source
     imported = [vars(module).get("__file__") for module in list(sys.modules.values()) if module]
     with _writing.output_file(out, PAGE_NAME, [file, *imported]) as temporary:
         try:
-            found = analyse_loss(loss, k, n)
+            grid = analyse_grid(loss, **axes)
         except (NameError, AttributeError, LookupError, ArithmeticError) as error:
             raise ValueError(f"the loss {name} failed: {type(error).__name__}: {error}") from error
-        temporary.write_text(_page(loss, found), encoding="utf-8")
-    return found
+        temporary.write_text(_page(grid), encoding="utf-8")
+    return grid if len(grid.analyses) > 1 else grid.analyses[0]

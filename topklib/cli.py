@@ -85,11 +85,11 @@ def _predict(**options: Any) -> None:
     print(reports.predict(**options)["text"])
 
 
-def _audit(out: str | None = None, parameter: Sequence[Any] = (), **options: Any) -> None:
+def _audit(source: str, out: str | None = None, parameter: Any = (), **sizes: str) -> None:
     from topklib._audit import PAGE_NAME, audit
 
-    print(audit(out=out, params={name: float(value) for name, value in parameter}, **options))
-    print(f"The curve is in {out or PAGE_NAME}.")
+    print(audit(source, out, sizes | dict(parameter)))
+    print(f"Wrote {out or PAGE_NAME}.")
 
 
 def _features(**options: Any) -> None:
@@ -212,9 +212,13 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_audit, "search whether a loss is top-k calibrated")
     add("source NAME|FILE.py:FUNCTION", "a built-in loss, or yours; the file is run")
-    add("--k K", "the size of the set (2)", type=int, default=2)
-    add("--n N", "the number of labels (4)", type=int, default=4)
-    add("-p,--parameter NAME VALUE", "a parameter of the loss, such as alpha 0.9", **_PAIRS)
+    add("--k K", "the size of the set (2), or several: 1,2,3", default="2")
+    add("--n N", "the number of labels (4), or several", default="4")
+    add(
+        "-p,--parameter NAME VALUE",
+        "a parameter of the loss: alpha 0.9, or alpha 0.5,0.9",
+        **_PAIRS,
+    )
     add("--out FILE", "default: audit.html")
 
     add = command(_features, "turn images into a data set (needs the vision extra)")

@@ -3,16 +3,42 @@
 import copy
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from numbers import Integral, Real
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from topklib.losses._loss import Loss, Parameter
+
+_NARROW_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_NARROW_CASTS = (Tensor.float, Tensor.half, Tensor.bfloat16)
+
+
+def _widened(x: Any) -> Any:
+    """A tensor or a type of fewer bits as float64, also inside a list."""
+    if isinstance(x, Tensor):
+        return x.double() if x.dtype in _NARROW_TYPES else x
+    if isinstance(x, torch.dtype):
+        return torch.float64 if x in _NARROW_TYPES else x
+    if type(x) in (list, tuple):
+        return type(x)(map(_widened, x))
+    return torch.DoubleTensor if x is torch.FloatTensor else x
+
+
+class _InFloat64(TorchFunctionMode):
+    """Keeps code in float64 although it says `.float()`, or has float32 constants."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        func = Tensor.double if func in _NARROW_CASTS else func
+        named = {name: _widened(x) for name, x in (kwargs or {}).items()}
+        return _widened(func(*_widened(args), **named))
 
 
 @dataclass(frozen=True)
@@ -21,20 +47,19 @@ class _Function:
 
     function: Callable[..., Any]
     name: str
-    k_as: str | None
-    """"position", "keyword", or None if it takes no k."""
-    has_reduction: bool
+    takes: frozenset[str]
+    """Which of `k` and `reduction` it is given."""
+    integers: frozenset[str]
+    """The parameters that stay an int while their value is whole, as `topk` needs."""
 
-    def __call__(self, s: Tensor, y: Tensor, k: int, **params: Any) -> Tensor:
-        arguments = (s, y, k) if self.k_as == "position" else (s, y)
-        if self.k_as == "keyword":
-            params["k"] = k
-        if self.has_reduction:
-            params["reduction"] = "none"
-        if isinstance(self.function, nn.Module):
-            values = _call_module(self.function, arguments, params)
-        else:
-            values = self.function(*arguments, **params)
+    def __call__(self, s: Tensor, y: Tensor, k: int, /, **params: Any) -> Tensor:
+        params |= {name: int(params[name]) for name in self.integers if params[name] % 1 == 0}
+        params |= {name: {"k": k, "reduction": "none"}[name] for name in self.takes}
+        with _InFloat64() if s.dtype == torch.float64 else nullcontext():
+            if isinstance(self.function, nn.Module):
+                values = _call_module(self.function, (s, y), params)
+            else:
+                values = self.function(s, y, **params)
         if not isinstance(values, Tensor):
             raise TypeError(
                 f"the loss {self.name} returned a {type(values).__name__}, which has no gradient: "
@@ -69,24 +94,32 @@ def own_parameter(name: str, value: float) -> Parameter:
     return Parameter(name, value, (low, high), limits=(-math.inf, math.inf))
 
 
-def from_function(function: Callable[..., Any]) -> Loss:
-    """Further arguments whose default is a float become the loss's parameters."""
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def from_function(function: Callable[..., Any], given: Mapping[str, Any]) -> Loss:
+    """Only an argument named k gets k. Each other whose value is a number is a parameter."""
     if isinstance(function, type):
         raise TypeError(f"{function.__name__} is a class: pass an instance, {function.__name__}()")
     inner = function.func if isinstance(function, partial) else function
     name = getattr(inner, "__name__", type(inner).__name__).replace("<lambda>", "custom")
     signature = inspect.signature(function.forward if isinstance(function, nn.Module) else function)
-    further = list(signature.parameters.values())[2:]
-    k_as, params = None, []
-    for i, each in enumerate(further):
-        by_position = each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-        if i == 0 and by_position and each.default is each.empty:
-            k_as = "position"
-        elif each.name == "k" and "k" not in getattr(function, "keywords", ()):
-            k_as = "keyword"
-        elif isinstance(each.default, float):
-            params.append(own_parameter(each.name, each.default))
-    if any(each.kind == each.VAR_POSITIONAL for each in signature.parameters.values()):
-        k_as = k_as or "position"
-    call = _Function(function, name, k_as, "reduction" in signature.parameters)
-    return Loss(name, name, "general", None, call, tuple(params), uses_k=k_as is not None)
+    takes = {"k", "reduction"} & set(signature.parameters)
+    takes -= {"k"} & set(getattr(function, "keywords", ()))  # a partial keeps its own k
+    params, integers = [], set()
+    for each in list(signature.parameters.values())[2:]:
+        if each.name in ("k", "reduction") or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            continue
+        value = each.default if _is_number(each.default) else given.get(each.name, each.default)
+        if value is each.empty:
+            raise TypeError(
+                f"the loss {name} has no value for {each.name!r}: give it one, or call it k if it "
+                "is the size of the set"
+            )
+        if _is_number(value):
+            params.append(own_parameter(each.name, float(value)))
+        if _is_number(value) and isinstance(value, Integral):
+            integers.add(each.name)
+    call = _Function(function, name, frozenset(takes), frozenset(integers))
+    return Loss(name, name, "general", None, call, tuple(params), uses_k="k" in takes)

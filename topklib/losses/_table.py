@@ -17,9 +17,10 @@ def get_loss(loss: AnyLoss, **params: float) -> Loss:
     """A loss as a `Loss`, with its parameters changed if they are given.
 
     Args:
-        loss: a name in `CATALOGUE`; a `Loss`; a torch function of (N, n) scores, (N,) labels and
-            k that returns (N,) losses; or a loss module such as `nn.MultiMarginLoss()`.
-        **params: values such as `alpha`, and the `k` of a loss that depends on it.
+        loss: a name in `CATALOGUE`; a `Loss`; a torch function of (N, n) scores and (N,) labels
+            that returns (N,) losses; or a loss module such as `nn.MultiMarginLoss()`.
+        **params: values such as `alpha`, and the `k` of a loss that depends on it. A function
+            gets k only through an argument of that name.
 
     >>> get_loss("gce", alpha=0.5).params
     {'alpha': 0.5}
@@ -27,7 +28,7 @@ def get_loss(loss: AnyLoss, **params: float) -> Loss:
     if isinstance(loss, Loss):
         found = loss
     elif callable(loss):
-        found = from_function(loss)
+        found = from_function(loss, params)
     else:
         found = CATALOGUE[check.choice(loss, "loss", CATALOGUE)]
     if not params:

@@ -35,3 +35,5 @@ from .search.conjectures import BoundCheck as BoundCheck
 from .search.conjectures import Counterexample as Counterexample
 from .search.conjectures import check_bound as check_bound
 from .search.conjectures import find_counterexample as find_counterexample
+from .search.grid import VerdictGrid as VerdictGrid
+from .search.grid import analyse_grid as analyse_grid

@@ -2,6 +2,8 @@
 
 A *path* starts from a distribution in which j labels of the chosen set tie with j others, so that
 the set is a best one. It then moves a mass t to those others, which makes the set's regret t.
+
+Worst cases have few levels. So with many labels, p and the scores are constant on a few groups.
 """
 
 from itertools import permutations
@@ -18,8 +20,9 @@ from topklib.theory.solvers.surface import Regrets, Surface, arranged, surface_o
 
 MOST_LABELS = 2000
 """A search holds several hundred score vectors at once, and confirms them in mpmath."""
-_MOST_FOR_ANY_LOSS = 12
-"""The most labels for which the scores are searched with nothing assumed."""
+FEW_LABELS = 12
+"""The most labels for which each has a score of its own in the search."""
+_MOST_WITHOUT_FORMULA = 200
 _VARIATIONS = 12
 
 
@@ -27,7 +30,7 @@ def searchable(loss: Loss, k: int, n: int, most_for_phi: int = 200) -> Loss:
     """The loss at k. Refuses a number of labels for which a search would take many minutes."""
     if check.one_k(k, check.whole(n, "n", 2)) == n:
         raise ValueError(f"at k = n = {n} the top-k regret is always 0: there is nothing to search")
-    most = _MOST_FOR_ANY_LOSS if loss.family == "general" else most_for_phi
+    most = _MOST_WITHOUT_FORMULA if loss.family == "general" else most_for_phi
     most = MOST_LABELS if record(loss) else most
     if n > most:
         raise ValueError(f"a search of the {loss.title} loss is limited to n = {most}, not {n}")
@@ -71,13 +74,61 @@ def _known_shapes(k: int, n: int) -> list[tuple[np.ndarray, int]]:
     return list(shapes.values())
 
 
+def is_folded(surface: Surface) -> bool:
+    """Whether the search keeps to the `_groups`."""
+    return surface.n > FEW_LABELS and surface.loss.family == "general"
+
+
+def _places(surface: Surface, k: int) -> np.ndarray:
+    """Each label's place in a folded search. The two that differ most meet at the set's edge."""
+    if surface.symmetric:
+        return np.arange(surface.n)
+    mildest, *others, harshest = surface.harshness.argsort(kind="stable")
+    return np.insert(others, k - 1, [mildest, harshest]).argsort()
+
+
+def _groups(surface: Surface, k: int) -> np.ndarray:
+    """Each label's group. If the loss tells labels apart, only k + 1 occur, each on its own."""
+    if surface.symmetric:
+        kappa = min(k, surface.n - k)
+        swaps = np.array([0, 1, min(k - 1, kappa), kappa])
+        cuts = np.unique(np.r_[1, k - swaps, k + swaps])
+    elif k + 2 <= FEW_LABELS:
+        cuts = np.arange(k + 2)
+    else:
+        raise ValueError(
+            f"the {surface.loss.title} loss does not treat all labels alike, so a search with more "
+            f"than {FEW_LABELS} of them is limited to k = {FEW_LABELS - 2}, not {k}"
+        )
+    return cuts[cuts > 0].searchsorted(_places(surface, k), "right")
+
+
+def _levelled(surface: Surface, k: int, given: Paths) -> Paths:
+    """The paths, made constant on the groups of a folded search."""
+    if not is_folded(surface):
+        return given
+    groups = _groups(surface, k)
+    members = np.eye(groups.max() + 1)[groups]
+    start = (given.start @ members / members.sum(0))[:, groups]
+    if not surface.symmetric:
+        start[:, groups > k] = 0
+    return given._replace(start=start / num.total(start))
+
+
 def paths(surface: Surface, k: int, rng: np.random.Generator, extra: int) -> Paths:
     """The known shapes and `extra` random ones, with the labels in random order."""
     n, shapes = surface.n, _known_shapes(k, surface.n)
     spreads = rng.choice([0.1, 0.5, 1.5, 4], size=extra)
     shapes += [(np.exp(spread * rng.normal(size=n)), 1) for spread in spreads]
     orders = [rng.permutation(n) for _ in shapes]
-    if extra and not surface.symmetric:
+    if is_folded(surface):
+        order = _places(surface, k)
+        orders = [order] * len(shapes)
+        if not surface.symmetric:  # one swap, in both directions
+            shapes = 2 * [(weights, j) for weights, j in shapes if j == 1]
+            swapped = order + (order == k - 1) - (order == k)
+            orders = np.repeat([order, swapped], len(shapes) // 2, axis=0)
+    elif extra and not surface.symmetric:
         # Each pair of labels meets at the edge of the set, in both directions.
         places = np.arange(n)
         falling = [0.5**places, 1e-4 ** places.clip(max=k)] if n <= 6 else []
@@ -87,7 +138,7 @@ def paths(surface: Surface, k: int, rng: np.random.Generator, extra: int) -> Pat
                 shapes.append((weights, 1))
                 orders.append(np.insert(others, k - 1, [a, b]).argsort())
     weights, j = map(np.array, zip(*shapes, strict=True))
-    return _tied(weights, k, j, np.array(orders))
+    return _levelled(surface, k, _tied(weights, k, j, np.array(orders)))
 
 
 def pooled(p: np.ndarray, chosen: np.ndarray, counts: np.ndarray | int = 1) -> np.ndarray:
@@ -99,9 +150,15 @@ def pooled(p: np.ndarray, chosen: np.ndarray, counts: np.ndarray | int = 1) -> n
 def regrets(
     surface: Surface, p: np.ndarray, chosen: np.ndarray, rounds: int, hints: np.ndarray | None
 ) -> Regrets:
-    """`Surface.regrets`. With many labels, a Φ's structure takes the place of the free search."""
-    if surface.n <= _MOST_FOR_ANY_LOSS:
+    """`Surface.regrets`. With many labels, groups or a Φ's structure replace the free search."""
+    if surface.n <= FEW_LABELS:
         return surface.regrets(p, chosen, rounds, hints)
+    if is_folded(surface):
+        groups = _groups(surface, chosen[0].sum())
+        firsts = np.unique(groups, return_index=True)[1]
+        hints = None if hints is None else hints[..., firsts]
+        found = surface.folded(groups).regrets(p[..., firsts], chosen[:, firsts], rounds, hints)
+        return found._replace(scores=found.scores[..., groups], best=found.best[..., groups])
     loss, chosen = surface.loss, chosen[:, None]
     wrong = optima.best_scores(loss, optima.weights(loss, pooled(p, chosen)))
     best = optima.best_scores(loss, optima.weights(loss, p))
@@ -132,7 +189,7 @@ def worst_cases(
     tried, found = tried.take(winner), found.take(np.s_[winner, rungs, None])
     copies = np.repeat(rungs, _VARIATIONS)
     for step in 0.3 * 0.4 ** np.arange(effort):
-        near = _varied(tried.take(copies), k, step, rng)
+        near = _levelled(surface, k, _varied(tried.take(copies), k, step, rng))
         new = regrets(surface, near.at(t[copies, None]), near.chosen, 1, found.hints[copies])
         best = _VARIATIONS * rungs + new.eps.reshape(-1, _VARIATIONS).argmin(1)
         better = (new.eps[best] < found.eps - found.resolution)[:, 0]

@@ -44,6 +44,11 @@ class Witness:
     t: float
     eps: float
 
+    def __repr__(self) -> str:
+        """With every digit, since NumPy's eight may no longer be a witness."""
+        p, scores = self.p.tolist(), self.scores.tolist()
+        return f"Witness({p=}, {scores=}, t={self.t!r}, eps={self.eps!r})"
+
 
 @dataclass(frozen=True)
 class LossAnalysis:
@@ -70,11 +75,22 @@ class LossAnalysis:
             return "not calibrated"
         return "calibrated" if self.rate else "inconclusive"
 
+    @property
+    def settings(self) -> dict[str, float]:
+        """Each value that was used: the loss's parameters, its own k if that differs, k and n."""
+        loss, k = self.curve.loss, self.curve.k
+        own = {} if loss.k in (None, k) else {"the loss's k": loss.k}
+        return {**loss.params, **own, "k": k, "n": self.curve.n}
+
+    def where(self, but: str = "") -> str:
+        """The settings in words, without the one called `but`."""
+        return ", ".join(f"{name} = {x:.15g}" for name, x in self.settings.items() if name != but)
+
     def __str__(self) -> str:
         loss, (low, high) = self.curve.loss, self.searched
-        given = [loss.title] + [f"{name} = {value:g}" for name, value in loss.params.items()]
+        given = [loss.title, self.where()]
         if loss.expression is not None and not loss.source:
-            given.append(f"Φ(u) = {loss.phi(sympy.Symbol('u'))}")
+            given.insert(1, f"Φ(u) = {loss.phi(sympy.Symbol('u'))}")
         if found := self.witness:
             detail = (
                 f".\nAt p = {_shown(found.p)}, the scores {_shown(found.scores)} have the top-k "
@@ -85,13 +101,14 @@ class LossAnalysis:
         else:
             detail = f": {self.remark}"
         return (
-            f"{', '.join(given)}, k = {self.curve.k}, n = {self.curve.n}: {self.verdict}{detail}.\n"
+            f"{', '.join(given)}: {self.verdict}{detail}.\n"
             f"Searched t from {low:.2g} to {high:.3g}. A search is numerical evidence, not proof."
         )
 
 
 def _shown(values: np.ndarray) -> str:
-    return f"({', '.join(f'{x + 0:.15g}' for x in values)})"
+    """With the fewest digits that give the same floats back."""
+    return f"({', '.join(repr(x + 0).removesuffix('.0') for x in values.tolist())})"
 
 
 def analyse_loss(
@@ -104,7 +121,7 @@ def analyse_loss(
 
     Args:
         loss, **params: anything that `get_loss` takes.
-        k, n: the size of the set, and the number of labels: at most 12 for a torch function.
+        k, n: the size of the set, and the number of labels: at most 200 for a torch function.
 
     >>> analyse_loss("hinge", k=2, n=4).verdict, round(analyse_loss("gce", alpha=0.9).rate, 3)
     ('not calibrated', 10.0)
@@ -138,10 +155,11 @@ def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
 
 def _by_search(loss: Loss, k: int, n: int, seed: int) -> LossAnalysis:
     land = surface_of(loss, n)
-    paths = _paths.paths(land, k, np.random.default_rng(seed), 96 // n)
+    paths = _paths.paths(land, k, np.random.default_rng(seed), max(96 // n, 2))
     p = paths.at(_RUNGS)
     found = _paths.regrets(land, p, paths.chosen, 2, None)
-    if (again := _unsettled(found, land.scale)).any():
+    again = _unsettled(found, land.scale)
+    if land.symmetric and again.any():  # a loss that favours a label has such paths by right
         longer = _paths.regrets(land, p[again], paths.chosen[again], 4, found.hints[again])
         for old, new in zip(found, longer, strict=True):
             old[again] = new
@@ -163,7 +181,8 @@ def _finding(
     if (found.resolution > 0.01 * land.scale).any():
         return None, None, "its risk goes on falling as the scores grow, so none are the best"
     rows, rungs = _suspects(found)
-    unclear = len(rows) > _MOST_ZOOMS
+    unclear, disagreed = len(rows) > _MOST_ZOOMS, False
+    rivals = found.scores[rows[:_MOST_ZOOMS], rungs[:_MOST_ZOOMS]]
     for batch in (slice(2), slice(2, _MOST_ZOOMS)):
         some = rows[batch]
         if not len(some):
@@ -172,10 +191,13 @@ def _finding(
         unclear = unclear or bool(missed.any())
         for row in some[abrupt][:3]:
             p = paths.at(_RUNGS)[row, _roomy_rung(found.eps[row] <= found.resolution[row])]
-            if confirmed := _witness(land, p, paths.chosen[row], found.hints[row]):
+            if confirmed := _witness(land, p, paths.chosen[row], found.hints[row], rivals):
                 return None, *confirmed
-        if abrupt.any():
-            return None, None, "a wrong set seemed to cost nothing, but a longer search disagreed"
+        disagreed = disagreed or bool(abrupt.any())
+    if disagreed:
+        return None, None, "a wrong set seemed to cost nothing, but a longer search disagreed"
+    if _paths.is_folded(land) and not land.symmetric:
+        return None, None, "it does not treat all labels alike, and they are too many to try all"
     if _unsettled(found, land.scale).any():
         return None, None, "the search did not settle on the best scores for some p"
     rate = _rate(found, paths.start.max(1) == 1)
@@ -234,7 +256,6 @@ def _ends_abruptly(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each path's regret runs into 0 just above its `rung`, and whether that is unclear."""
     rows = np.arange(len(rung))
-    low, high = logit(_RUNGS[rung]), logit(_RUNGS[(rung - 1).clip(min=0)])
 
     def heights(x: np.ndarray) -> np.ndarray:
         nonlocal hints
@@ -242,17 +263,22 @@ def _ends_abruptly(
         hints = np.hstack([hints, found.hints])
         return found.eps / found.resolution
 
-    for _ in range(4):  # close in on the largest t at which the regret is hidden
-        x = np.linspace(low, high, 13, axis=1)
-        visible = heights(x[:, 1:-1]) > 1
-        last_hidden = 11 - _leading(visible[:, ::-1])
-        low, high = x[rows, last_hidden], x[rows, last_hidden + 1]
     # A power of t takes twice as long to rise by the factor², and a regret that starts at 0 longer.
     factor = np.clip(np.sqrt(2e-6 * land.scale / land.noise), 10, 1000)
-    height = heights(low[:, None] + (high - low)[:, None] * np.r_[0, 2.0 ** np.arange(20)])
+    for _ in range(5):
+        low, high = logit(_RUNGS[rung]), logit(_RUNGS[(rung - 1).clip(min=0)])
+        for _ in range(4):  # close in on the largest t at which the regret is hidden
+            x = np.linspace(low, high, 13, axis=1)
+            visible = heights(x[:, 1:-1]) > 1
+            last_hidden = 11 - _leading(visible[:, ::-1])
+            low, high = x[rows, last_hidden], x[rows, last_hidden + 1]
+        steps = np.r_[0, 2.0 ** np.arange(20)]
+        height = heights(low[:, None] + (high - low)[:, None] * steps)
+        # A search that missed the best scores at `low` would fake a leap. It has better hints now.
+        missed = (height[:, 0] > 3) & (rung > 0)
+        if not missed.all():
+            break
     once, twice = _leading(height[:, 1:] < factor), _leading(height[:, 1:] < factor**2)
-    # A search that missed the best scores at `low` would fake a leap. It has better hints by now.
-    missed = (height[:, 0] > 3) & (rung > 0)
     abrupt = (rung == 0) | (once == 0) | ((twice >= once + 3) & (twice < 20))
     return abrupt & ~missed, missed
 
@@ -280,30 +306,52 @@ def _round_scores(scores: np.ndarray, k: int, unit: float) -> Iterator[np.ndarra
     yield scores
 
 
+def _regret(land: Surface, p: np.ndarray, scores: np.ndarray, best: np.ndarray) -> float:
+    """The risk of `scores` less that of `best`: in mpmath, if the loss has a Φ."""
+    if land.loss.expression is None:
+        return float(land.risk(p, scores) - land.risk(p, best))
+    with mpmath.workdps(60):
+        w = optima.weights(land.loss, num.precise(p))
+        risks = optima.risk(land.loss, w, num.precise(np.stack([scores, best])))
+        return float(risks[0] - risks[1])
+
+
+def _free_scores(
+    land: Surface, p: np.ndarray, chosen: np.ndarray, found: Regrets
+) -> np.ndarray | None:
+    """The roundest scores that put `chosen` first, and are as good as the best that were found."""
+    k, ceiling = int(chosen.sum()), land.risk(p, found.best) + 3 * found.resolution
+    for scores in _round_scores(found.scores, k, land.unit):
+        if leads(scores, chosen) < 0:
+            continue
+        if topk_regret(p, scores, k) < topk_regret(p, chosen, k):
+            scores = _paths.strict(scores, chosen, 1e-13 * land.unit)
+        if land.risk(p, scores) <= ceiling:
+            return scores
+    return None
+
+
 def _witness(
-    land: Surface, p: np.ndarray, chosen: np.ndarray, hints: np.ndarray
+    land: Surface, p: np.ndarray, chosen: np.ndarray, hints: np.ndarray, rivals: np.ndarray
 ) -> tuple[Witness, str] | None:
-    """The simplest case near `p` whose regret is still 0 after a long search for better scores."""
-    k, likeliest_first = int(chosen.sum()), np.lexsort((~chosen, -p))
-    if land.symmetric:
-        p, chosen, hints = p[likeliest_first], chosen[likeliest_first], hints[:, likeliest_first]
-    rounded = _round_distributions(p, chosen)
-    copies = np.repeat(rounded[:, None], 12, axis=1)
-    hints = np.broadcast_to(hints, (len(rounded), *hints.shape))
-    found = _paths.regrets(land, copies, np.tile(chosen, (len(rounded), 1)), 5, hints)
+    """The simplest case near `p` whose regret is still 0 after a long search, and after restarts.
+
+    `rivals` are the scores of the other suspects.
+    """
+    k, rounded = int(chosen.sum()), _round_distributions(p, chosen)
+    copies = np.repeat(rounded[:, None], 8, axis=1)
+    every = np.broadcast_to(hints, (len(rounded), *hints.shape))
+    found = _paths.regrets(land, copies, np.tile(chosen, (len(rounded), 1)), 4, every)
     for row, p in enumerate(rounded):
-        _, resolution, cheapest, best = found.take((row, 0))
-        for scores in _round_scores(cheapest, k, land.unit):
-            if leads(scores, chosen) < 0:
-                continue
-            if topk_regret(p, scores, k) < topk_regret(p, chosen, k):
-                scores = _paths.strict(scores, chosen, 1e-13 * land.unit)
-            eps, how = land.risk(p, scores) - land.risk(p, best), "polished in float64"
-            if land.loss.expression is not None and eps <= 3 * resolution:
-                with mpmath.workdps(60):
-                    w = optima.weights(land.loss, num.precise(p))
-                    risks = optima.risk(land.loss, w, num.precise(np.stack([scores, best])))
-                    eps, how = risks[0] - risks[1], "confirmed in mpmath"
-            if eps <= 3 * resolution:
-                return Witness(p, scores, topk_regret(p, scores, k), max(float(eps), 0)), how
+        case = found.take((row, 0))
+        order = np.lexsort((~chosen, -p)) if land.symmetric else np.arange(land.n)
+        p, case = p[order], case._replace(scores=case.scores[order], best=case.best[order])
+        scores = _free_scores(land, p, chosen[order], case)
+        if scores is None:
+            continue
+        best = land.restarted(p, np.vstack([scores, case.best, rivals]))
+        eps = _regret(land, p, scores, best)
+        if eps <= 3 * case.resolution:
+            how = "polished in float64" if land.loss.expression is None else "confirmed in mpmath"
+            return Witness(p, scores, topk_regret(p, scores, k), max(eps, 0)), how
     return None

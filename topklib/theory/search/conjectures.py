@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import mpmath
@@ -19,6 +20,7 @@ from topklib.theory.records import record
 from topklib.theory.regret import topk_regret
 from topklib.theory.search import _paths
 from topklib.theory.search.calibration import calibration_curve, exact_cases
+from topklib.theory.solvers.surface import Surface, surface_of
 
 _MOST_DIGITS = 20_000
 _BROKEN = 1 - 1e-9
@@ -44,6 +46,30 @@ class Counterexample:
     digits: int
     claimed: Any
 
+    def __repr__(self) -> str:
+        """Python that gives the same case back: with fewer digits it may refute nothing."""
+        lines = [f"p = {_literal(self.p, self.digits)}"]
+        lines.append(f"scores = {_literal(self.scores, self.digits)}")
+        return "\n".join([*lines, f"# {_violation(self)}"])
+
+
+def _literal(values: np.ndarray, digits: int) -> str:
+    if not num.is_precise(values):
+        return str(values.tolist())
+    words = [mpmath.nstr(x, digits) for x in values]
+    return f"[mpmath.mpf(x, dps={digits}) for x in {words}]"
+
+
+def _shown(value: Any, digits: int = 3) -> str:
+    return mpmath.nstr(mpmath.mpf(value), digits)
+
+
+def _violation(case: Counterexample) -> str:
+    """The two sides of the bound, with enough digits to differ."""
+    digits = 3 - int(mpmath.log10(1 - case.eps / case.claimed))
+    claimed, eps = _shown(case.claimed, digits), _shown(case.eps, digits)
+    return f"At t = {_shown(case.t, digits)} the bound claims ε ≥ {claimed}, but ε = {eps}."
+
 
 @dataclass(frozen=True)
 class BoundCheck:
@@ -54,28 +80,29 @@ class BoundCheck:
         least_ratio: the least ε / f(t) that was found; near 1, the bound is tight.
         at: the t of that ratio.
         searched: the range of t in which ε and f(t) could be compared.
+        rate_gap: g, if the ratio still falls like tᵍ at the lower end of that range; else None.
     """
 
     counterexample: Counterexample | None
     least_ratio: float
     at: Any
     searched: tuple[Any, Any]
+    rate_gap: float | None = None
 
     def __str__(self) -> str:
-        def shown(*values: Any, digits: int = 3) -> str:
-            return ", ".join(mpmath.nstr(mpmath.mpf(x), digits) for x in values)
-
-        if found := self.counterexample:
+        if self.counterexample:
+            return f"False. Here is a counterexample:\n{self.counterexample!r}"
+        low, high, at = map(_shown, (*self.searched, self.at))
+        none = f"No counterexample for t from {low} to {high}."
+        least = f"The least ratio of ε to the bound is {self.least_ratio:.4g}, at t = {at}."
+        if self.rate_gap:
+            crossing = self.at * mpmath.mpf(self.least_ratio) ** (-1 / self.rate_gap)
             return (
-                f"False: at t = {shown(found.t)} the bound claims ε ≥ {shown(found.claimed)}, but "
-                f"ε = {shown(found.eps)}.\np = ({shown(*found.p, digits=6)}), and the scores are "
-                f"about ({shown(*found.scores, digits=6)})."
+                f"Probably false: the rates differ. {least} It still falls like "
+                f"t^{self.rate_gap:.2g}, and so would pass 1 near t = {_shown(crossing, 1)}.\n"
+                f"The search reaches only from t = {low} to {high}, and has no counterexample."
             )
-        return (
-            f"No counterexample for t from {shown(self.searched[0])} to {shown(self.searched[1])}. "
-            f"The least ratio of ε to the bound is {self.least_ratio:.4g}, at t = {shown(self.at)}."
-            "\nA search is evidence, not proof."
-        )
+        return f"{none} {least}\nA search is evidence, not proof."
 
 
 class _Trial(NamedTuple):
@@ -188,6 +215,14 @@ def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[_Trial]:
         halvings += 1 if halvings < 8 else halvings // 2
 
 
+def _restarted(land: Surface, trial: _Trial, rivals: np.ndarray) -> _Trial:
+    """The trial against the best scores that restarts find, also from those of other cases."""
+    case = trial.case
+    best = land.restarted(case.p, np.vstack([case.scores, rivals]))
+    eps = max(case.eps, float(land.risk(case.p, case.scores) - land.risk(case.p, best)))
+    return trial._replace(ratio=eps / case.claimed, case=replace(case, eps=eps))
+
+
 def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int) -> list[_Trial]:
     """The cases that a search finds at each t, where the bound claims enough to be compared."""
     if record(loss):
@@ -202,7 +237,14 @@ def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int
         if claimed > 10 * error:
             case = Counterexample(p[i], found.scores[i], regret, found.eps[i], None, 15, claimed)
             trials.append(_Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
-    return trials
+    # An ε is too low if the best risk was missed. One violation that survives is enough.
+    rivals, land = np.vstack([found.scores, found.best]), surface_of(loss, n)
+    kept = [trial for trial in trials if not trial.broken]
+    for trial in sorted((trial for trial in trials if trial.broken), key=_highest_ratio):
+        kept.append(_restarted(land, trial, rivals))
+        if kept[-1].broken:
+            break
+    return kept
 
 
 def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]:
@@ -230,8 +272,29 @@ def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]
     return trials
 
 
+def _highest_ratio(trial: _Trial) -> Any:
+    return trial.ratio + trial.slack
+
+
 def _closest(trials: list[_Trial]) -> _Trial:
-    return min(trials, key=lambda trial: trial.ratio + trial.slack)
+    return min(trials, key=_highest_ratio)
+
+
+def _rate_gap(trials: list[_Trial]) -> float | None:
+    """The power of t like which the least ratio falls, if it does so evenly down to the last t."""
+    rest = [trial for trial in trials if trial.slack < 0.003 * trial.ratio]
+    if not rest or _closest(rest).case.t > 2 * min(trial.case.t for trial in rest):
+        return None
+    ends = []
+    while rest and len(ends) < 3:
+        ends.append(_closest(rest))
+        rest = [trial for trial in rest if trial.case.t > 5 * ends[-1].case.t]
+    if len(ends) < 3 or ends[1].ratio < 1.01 * ends[0].ratio:
+        return None
+    last, before = (
+        mpmath.log(high.ratio / low.ratio, high.case.t / low.case.t) for low, high in pairwise(ends)
+    )
+    return float(last) if last > 0.8 * before else None
 
 
 def check_bound(
@@ -245,7 +308,7 @@ def check_bound(
     Args:
         formula: f, in sympy symbols called t, k, n, kappa, or like a parameter of the loss.
         loss, **params: anything that `get_loss` takes.
-        k, n: the size of the set, and the number of labels: at most 12 for a torch function.
+        k, n: the size of the set, and the number of labels: at most 200 for a torch function.
 
     >>> t = sympy.Symbol("t")
     >>> check_bound(t**2 / 2, "logistic").counterexample is None
@@ -261,8 +324,8 @@ def check_bound(
     if least.broken and record(chosen):
         least = _presentable(chosen, k, bound, least)
     searched = [trial.case.t for trial in trials]
-    found = least.case if least.broken else None
-    return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)))
+    found, gap = (least.case, None) if least.broken else (None, _rate_gap(trials))
+    return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)), gap)
 
 
 def find_counterexample(

@@ -4,7 +4,9 @@ Nothing is assumed of the loss. Its scale, the scale of its scores, its rounding
 symmetry are measured. Every risk that is found is an upper bound on the best one.
 """
 
-from functools import lru_cache
+import copy
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +15,13 @@ import torch
 from topklib import _checks as check
 from topklib import _loop
 from topklib.losses import Loss
+from topklib.theory import arithmetic as num
 from topklib.theory.solvers import descent
 
 _WALL = 1e5
 """Scores stay within this many units."""
+_MOST_LABELS = 1000
+"""One risk of n labels takes n rows of n scores, and a descent needs thousands of risks."""
 
 
 class Regrets(NamedTuple):
@@ -55,7 +60,13 @@ class Surface:
 
     @_loop.torch_defaults()
     def __init__(self, loss: Loss, n: int) -> None:
-        self.loss, self.n = loss, n
+        if n > _MOST_LABELS:
+            raise ValueError(
+                f"the best scores of the {loss.title} loss are found by a search, which is limited "
+                f"to n = {_MOST_LABELS}, not {n}"
+            )
+        self.loss, self.n, self.sizes = loss, n, np.ones(n)
+        self._per_row: Callable[..., torch.Tensor] = loss.per_row
         rng = np.random.default_rng(0)
         probes, p = rng.normal(size=(64, n)), np.eye(n)[np.arange(64) % n]
         for bad, what in zip(self._risk(p, probes), ("value", "gradient"), strict=True):
@@ -65,6 +76,7 @@ class Surface:
                     f"the {what} of the {loss.title} loss is NaN at the scores "
                     f"{probes[row].round(2).tolist()} and the label {row % n}"
                 )
+        self._require_rows_alone(p, probes)
         self.unit = self._unit(p, probes)
         probes *= self.unit
         losses = self.losses(probes)
@@ -75,12 +87,57 @@ class Surface:
         line = probes + 1e-4 * self.unit * np.arange(5)[:, None, None] * rng.normal(size=(64, n))
         rough = np.quantile(abs(np.diff(self.losses(line), 4, axis=0)), 0.75) / 8
         self.noise = float(max(rough, 2e-16 * (self.scale + np.median(abs(losses)))))
+        self._require_true_gradient(p, probes, rng.normal(size=(64, n)))
         # The loss is symmetric if renaming the labels changes nothing, at scores of many sizes.
         probes *= 2.0 ** rng.integers(-2, 5, size=(64, 1))
         order = rng.permuted(np.tile(np.arange(n), (64, 1)), axis=1)
         before = np.take_along_axis(self.losses(probes), order, 1)
         after = self.losses(np.take_along_axis(probes, order, 1))
         self.symmetric = np.allclose(before, after, 1e4 * self.noise / self.scale, 1e4 * self.noise)
+
+    def _require_rows_alone(self, p: np.ndarray, probes: np.ndarray) -> None:
+        """Refuse a loss whose values change when the batch is cut into easy and hard rows."""
+        together = self._risk(p, probes)[0]
+        for rows in np.split(together.argsort(), 4):
+            apart = self._risk(p[rows], probes[rows])[0]
+            if not np.allclose(apart, together[rows], 1e-9, 1e-9 * np.median(abs(together))):
+                raise ValueError(
+                    f"a row's {self.loss.title} loss depends on the other rows of its batch, or on "
+                    "chance: a risk needs a function of one row's scores and label"
+                )
+
+    def _require_true_gradient(self, p: np.ndarray, probes: np.ndarray, ways: np.ndarray) -> None:
+        """Refuse coarse values, and slopes that differ from theirs at more than a few kinks."""
+        if self.noise > 1e-9 * self.scale:
+            raise ValueError(
+                f"the {self.loss.title} loss has a rounding error of {self.noise:.0e}, which would "
+                "hide a regret: compute it with torch, and without a huge constant"
+            )
+        step = 1e-5 * self.unit * ways
+        rise = (self._risk(p, probes + step)[0] - self._risk(p, probes - step)[0]) / 2
+        predicted = (self._risk(p, probes)[1] * step).sum(1)
+        if np.isclose(rise, predicted, 1e-4, 1e3 * self.noise).mean() < 0.85:
+            raise ValueError(
+                f"the gradient of the {self.loss.title} loss is not that of its value, so training "
+                "does not minimise it: write it without detach or no_grad"
+            )
+
+    @cached_property
+    @_loop.torch_defaults()
+    def harshness(self) -> np.ndarray:
+        """Each label's loss at the same scores, as seen from that label."""
+        probe = self.unit * np.random.default_rng(0).normal(size=self.n)
+        turned = np.array([np.roll(probe, label) for label in range(self.n)])
+        return self._risk(np.eye(self.n), turned)[0]
+
+    def folded(self, groups: np.ndarray) -> "Surface":
+        """The surface on which a group's labels share a score, and its first stands for all."""
+        small = copy.copy(self)
+        _, firsts, small.sizes = np.unique(groups, return_index=True, return_counts=True)
+        small.n = len(firsts)
+        spread, labels = num.tensor(np.eye(small.n)[:, groups]), num.tensor(firsts)
+        small._per_row = lambda s, group: self.loss.per_row(s @ spread, labels[group])
+        return small
 
     @np.errstate(all="ignore")
     def _unit(self, p: np.ndarray, probes: np.ndarray) -> float:
@@ -94,10 +151,10 @@ class Surface:
     def _risk(self, p: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The risks of (B, n) scores, and their gradients."""
         rows, labels = p.nonzero()
-        weights = p[rows, labels]
+        weights = p[rows, labels] * self.sizes[labels]
         with torch.enable_grad():
             s = torch.tensor(scores, requires_grad=True)
-            values = self.loss.per_row(s[torch.from_numpy(rows)], torch.from_numpy(labels)).double()
+            values = self._per_row(s[torch.from_numpy(rows)], torch.from_numpy(labels)).double()
             (gradient,) = torch.autograd.grad(values, s, torch.from_numpy(weights))
         return np.bincount(rows, weights * values.detach().numpy(), len(p)), gradient.numpy()
 
@@ -105,14 +162,14 @@ class Surface:
     def losses(self, scores: np.ndarray) -> np.ndarray:
         """The loss of each label, in the shape of the scores. 1e300 stands for inf or NaN."""
         flat, parts = scores.reshape(-1, self.n), []
-        for rows in check.row_chunks(len(flat), self.n**2):
+        for rows in check.row_chunks(len(flat), self.n * int(self.sizes.sum())):
             s = torch.tensor(flat[rows]).repeat_interleave(self.n, 0)
             with torch.no_grad():
-                parts.append(self.loss.per_row(s, torch.arange(len(s)) % self.n).double())
+                parts.append(self._per_row(s, torch.arange(len(s)) % self.n).double())
         return torch.cat(parts).nan_to_num(1e300, 1e300, 1e300).numpy().reshape(scores.shape)
 
     def risk(self, p: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return (p * self.losses(scores)).sum(-1)
+        return (p * self.sizes * self.losses(scores)).sum(-1)
 
     @_loop.torch_defaults()
     def _descend(self, p: np.ndarray, start: np.ndarray, side: np.ndarray) -> np.ndarray:
@@ -147,6 +204,39 @@ class Surface:
         s = np.where(rng.random((*shape, 1)) < 0.5, s, s.round() + 0.01 * s)
         return self.unit * s * 2.0 ** rng.integers(-1, 3, size=(*shape, 1))
 
+    def _simple(self) -> np.ndarray:
+        """Scores of two levels, with one, k or all but one at the top. A descent can miss them."""
+        tops = {1, min(self.loss.k or 2, self.n - 1), self.n - 1}
+        steps = [np.arange(self.n) < top for top in sorted(tops)]
+        shapes = [step - low for step in steps for low in (0, 0.5)]
+        return self.unit * np.array([size * x for x in shapes for size in 8.0 ** np.arange(5)])
+
+    def _or_simple(self, p: np.ndarray, side: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """For each problem its `scores`, or simple ones that are clearly better."""
+        least = self.risk(p, scores) - 500 * self.noise
+        ranks = np.lexsort((p, side)).argsort()
+        for simple in np.sort(self._simple()):
+            risk = self.risk(p, simple[ranks])
+            scores = np.where((risk < least)[..., None], simple[ranks], scores)
+            least = np.minimum(least, risk - 500 * self.noise)
+        return scores
+
+    def restarted(self, p: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        """The best scores for one p, after descents from simple scores and from the `rivals`.
+
+        Both are also tried in the order of p. With many labels, only the lowest few descend.
+        """
+        simple = np.vstack([arranged(self._simple(), order) for order in (p, rivals[0])])
+        starts = []
+        for pool in (simple, np.vstack([rivals, arranged(rivals, p)])):
+            pool = np.unique(pool, axis=0)
+            starts.append(pool[self.risk(p, pool).argsort()[: max(3, 2**12 // self.n**2)]])
+        plain = np.vstack(starts)
+        jolted = plain + 1e-3 * self.unit * np.random.default_rng(0).normal(size=plain.shape)
+        reached = self._descend(np.broadcast_to(p, plain.shape), jolted, 0 * plain)
+        found = np.vstack([plain, reached])
+        return found[self.risk(p, found).argmin()]
+
     def _lowest(
         self, p: np.ndarray, side: np.ndarray, rounds: int, hints: np.ndarray | None
     ) -> np.ndarray:
@@ -161,13 +251,13 @@ class Surface:
 
         def pick(pool: np.ndarray) -> np.ndarray:
             allowed = leads(pool[:, None], side[:, :, None] >= 0) >= 0
-            risks = np.where(allowed, p @ self.losses(pool).transpose(0, 2, 1), np.inf)
+            risks = np.where(allowed, (p * self.sizes) @ self.losses(pool).swapaxes(1, 2), np.inf)
             return np.take_along_axis(pool, risks.argmin(-1)[..., None], 1)
 
         best = pick(np.hstack(pool))
         own = [np.tile(key, (1, 3, 1)) for key in (p, side)]
         opposite = [np.roll(key, shape[1] // 2, axis=1) for key in own]
-        for _ in range(rounds):
+        for turn in range(rounds):
             fresh = self._random(rng, *shape)
             like_p = rng.random((*shape, 1)) < 0.7
             fresh = arranged(fresh, np.where(like_p, p, fresh), side)
@@ -177,6 +267,8 @@ class Surface:
             found = np.hstack([best, *self._descend(*flat).reshape(starts.shape)])
             # Each find is also tried in its problem's own order, and in that of the other half.
             best = pick(np.hstack([found, arranged(found, *opposite), arranged(found, *own)]))
+            if turn == 0:  # as starts they would do harm, since they often lie on a plateau
+                best = self._or_simple(p, side, best)
         return best
 
     def best_scores(self, w: np.ndarray) -> np.ndarray:
