@@ -26,7 +26,7 @@ _FEWEST_HELD = 3
 def fit(
     rows: Rows, objective: Objective, *, early_stopping: bool, seed: int, **settings: Any
 ) -> Weights:
-    """The weights that `outputs` needs. Without `early_stopping`, those of the paper's network."""
+    """The weights that `outputs` needs. Without `early_stopping`, those of the network alone."""
     if not early_stopping:
         return _network.fit(rows, objective, seed=seed, **settings)
     rule = _plug_in_rule(rows, objective)

@@ -35,12 +35,13 @@ def selector_grid(
     progress: bool = True,
     groups: Array = None,
     early_stopping: bool = True,
+    hidden: int = 128,
 ) -> Array:
     """Train a selector for each prefix of `ks` and each λ, and return their k on the test rows.
 
     The result has shape (len(ks), len(lams), test rows); entry [i, j] belongs to K = ks[: i + 1]
-    and λ = lams[j]. The selectors share their hidden layers. `groups` and `early_stopping` are
-    those of `CardinalitySelector`.
+    and λ = lams[j]. The selectors share their hidden layers. `groups`, `early_stopping` and
+    `hidden` are those of `CardinalitySelector`.
     """
     rows = Rows.checked(scores, probabilities, features, labels, classes)
     test = Rows.checked(test_scores, probabilities, test_features)
@@ -62,7 +63,7 @@ def selector_grid(
         rows,
         objective,
         early_stopping=early_stopping,
-        hidden=128,
+        hidden=check.whole(hidden, "hidden", 1),
         epochs=epochs,
         device=device,
         seed=seed,

@@ -29,7 +29,7 @@ class CardinalitySelector(SetPredictor):
 
     It starts as the plug-in rule with a fitted temperature. A sixth of the rows are held out, to
     choose the epoch and to decide how far the network may correct that rule. `early_stopping=False`
-    is the paper's training: the network alone, on all rows, to the last epoch.
+    trains the network alone, on all rows, to the last epoch.
 
     With `coverage` or `mean_size`, a quarter of the rows train nothing and instead calibrate an
     extra price on log k, which gives a `coverage` the split-conformal guarantee.
