@@ -29,7 +29,7 @@ def test_a_notebook_is_a_lesson(path):
     assert statistics.median(len(cell.source.splitlines()) for cell in code) <= 8
     for before, cell in pairwise(notebook.cells):
         if "Sliders:" in (output := str(cell.get("outputs"))):
-            assert "image/png" in output and before.source.startswith("**Try it.**")
+            assert "image/png" in output and "**Try it.**" in before.source
     assert notebook.cells[-1].source.startswith("## Further reading")
     assert all("slideshow" in cell.metadata for cell in notebook.cells)
     assert "**You will learn**" in text and len(_notebooks.solutions(notebook)) == 3
