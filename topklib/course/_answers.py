@@ -1,44 +1,28 @@
 """The check of each exercise, under the number of its lesson and its own."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from topklib import sets, theory
-from topklib.course._marking import (
-    called,
-    distribution,
-    formula,
-    function,
-    number,
-    numbers,
-    require,
-)
-from topklib.course._marking import shown as _shown
+from topklib.course import _marking
+from topklib.course._marking import distribution, formula, function, number, numbers, require, shown
 from topklib.losses import surrogate_loss
 from topklib.metrics import topk_labels
 from topklib.multilabel import LabelSetDistribution
 
 _CAT = np.array([0.5, 0.4, 0.1])
-_ROWS = [
-    np.array(p) for p in ([0.5, 0.3, 0.15, 0.05], [0.02, 0.9, 0.07, 0.01], [0.2, 0.3, 0.28, 0.22])
-]
-_SHARES = {"p": (0.1, 0.3, 0.8)}
+_ROWS = np.array([[0.5, 0.3, 0.15, 0.05], [0.02, 0.9, 0.07, 0.01], [0.2, 0.3, 0.28, 0.22]])
 
 
 def _perfect_scores(answer: Any) -> None:
     for p in [_CAT, *_ROWS]:
-        scores = numbers(called(answer, (p,)), "its result", p.shape)
-        eps, softmax = (
-            theory.surrogate_regret(p, scores, "logistic"),
-            torch.tensor(scores).softmax(0),
-        )
-        require(
-            eps < 1e-9, f"for p = {_shown(p)} their softmax is {_shown(softmax)}, so ε = {eps:.2g}."
-        )
+        scores = numbers(_marking.called(answer, (p,)), "its result", p.shape)
+        facts = f"for p = {shown(p)} their softmax is {shown(softmax(scores))}, and should be p."
+        require(theory.surrogate_regret(p, scores, "logistic") < 1e-9, facts)
 
 
 def _content_mae(answer: Any) -> str:
@@ -52,12 +36,33 @@ def _content_mae(answer: Any) -> str:
 def _counterexample(loss: str, p: Any, scores: Any, **params: float) -> str:
     """To a printed bound at k = 2 and n = 3, beyond what rounding could explain."""
     p, scores = distribution(p, 3), numbers(scores, "the scores", (3,))
-    t, eps = theory.topk_regret(p, scores, 2), theory.surrogate_regret(p, scores, loss, **params)
-    require(t > 0, "these scores name a best list, so t = 0 and any bound holds.")
+    regret = partial(theory.surrogate_regret, p, loss=loss, **params)
+    t, eps = theory.topk_regret(p, scores, 2), regret(scores)
+    require(t > 0, "these scores name a best list, so t = 0. (A tie goes to the highest index.)")
     printed = theory.psi(t, loss, 2, 3, printed=True, **params)
     facts = f"t = {t:.3g} and ε = {eps:.3g}, where the theorem claims ε ≥ {printed:.3g}."
-    require(eps + 1e-13 < printed, f"{facts} Bring the scores closer to the best ones.")
+    require(printed > 1e-12, f"{facts} Rounding could explain that: take a larger t.")
+    # The cheapest scores for this list tie the label that it misses with the least likely one.
+    tied, pair = p.copy(), [topk_labels(scores[None], 3)[0, 2], p.argmin()]
+    tied[pair] = p[pair].mean()
+    cheapest = theory.best_scores(tied if tied[pair[0]] <= 1 / 3 else [1 / 3] * 3, loss, **params)
+    advice = "This p will do: bring the scores closer to the best ones."
+    if regret(cheapest) >= printed:
+        advice = "With this p and list, no scores break it. Let one label be surer, and list it."
+    require(eps + 1e-13 < printed, f"{facts} {advice}")
     return facts
+
+
+def _conformal(answer: Any) -> None:
+    for n, coverage in [(20, 0.9), (9, 0.75), (6, 0.75), (7, 0.25)]:
+        values = np.random.default_rng(n).permutation(n) ** 2 / 8
+        given = numbers(_marking.called(answer, (values, coverage)), "its result", ())
+        require(given == answer(np.sort(values), coverage), "sort the values first.")
+        require(given in values, "the dial must stop at one of the values: do not interpolate.")
+        place, right = sum(values <= given), sets.conformal_threshold(np.arange(n) + 1, coverage)
+        facts = f"of {n} sorted values it takes number {place}, which covers {place}/{n + 1}."
+        advice = "Of N + 1 places, round up." if place < right else "Python counts from 0."
+        require(place == right, f"{facts} For {coverage}, take number {right:g}. {advice}")
 
 
 def _skips_two(answer: Any) -> str:
@@ -84,179 +89,179 @@ def _misleads_weights(answer: Any) -> str:
     p = distribution(answer, 3)
     best = p * [1, 1, 2] / (p @ [1, 1, 2])
     t = theory.topk_regret(p, best, 2)
-    require(t > 0, f"the best softmax is {_shown(best)}, and its top two labels are right.")
-    return f"The best softmax is {_shown(best)}, with t = {t:.3g}."
+    require(t > 0, f"the best softmax is {shown(best)}, and its top two labels are right.")
+    return f"The best softmax is {shown(best)}, with t = {t:.3g}."
 
 
 def _loss(name: str, scores: Any, labels: Any, **params: Any) -> np.ndarray:
     return surrogate_loss(scores, labels, name, "none", **params).numpy()
 
 
-def _ranked(n: int, coverage: float) -> int:
-    return int(np.ceil(n * coverage - 1e-9)) - 1
+def _plug_in(p: np.ndarray, ks: Any, lam: float, cost: str = "log") -> int:
+    return sets.plug_in_k(p[None], ks, lam, cost, probabilities=True)[0]
 
 
+_LN2, _BITS = np.log(2), "That is right in bits, but our log is natural: doubling costs λ ln 2."
+_TIES = [([1, 3, 2], 2), ([0, 0, 0, 0], 2), ([5, 1, 5, 1, 1], 4), ([0, 1, 1] * 7, 6)]
 _BATCH = torch.tensor([[2.0, 0, -1], [0, 1, 3], [1, 1, 0]]).double(), torch.tensor([0, 1, 2])
 _SETS = np.array([[1, 1, 0], [0, 0, 1], [1, 1, 1]]), np.array([0.5, 0.2, 0.3])
-_LEVELS = np.random.default_rng(0).permutation(30) / 10
+_PUZZLE = LabelSetDistribution(_SETS[0][:2], [0.6, 0.4])
+_GAPS = theory.minimizability_gap([[0.9, 0.1], [0.5, 0.5]], np.zeros((1, 2, 2)))
 
-CHECKS: dict[str, Callable[..., str | None]] = {
-    "1.1": lambda answer: number(
-        answer,
+CHECKS: dict[str, _marking.Check] = {
+    "1.1": number(
         theory.topk_regret(_CAT, -_CAT, 2),
         {
-            0.5: "that is how often the worst list misses. Subtract how often the best one does.",
-            0.3: "that is the regret of “cat or dog”, and one list is worse.",
+            "that is how often the worst list misses. Subtract how often the best one does.": 0.5,
+            "that is the regret of “cat or dog”, and one list is worse.": 0.3,
         },
     ),
     "1.2": _perfect_scores,
     "1.3": _content_mae,
-    "2.1": lambda answer: function(
-        answer,
+    "2.1": function(
         lambda scores, k: topk_labels(scores[None], k)[0],
-        [(np.array(s), k) for s, k in [([1, 3, 2], 2), ([0, 0, 0, 0], 2), ([5, 1, 5, 1, 1], 4)]],
-        {"A tie goes to the highest index.": lambda s, k: np.argsort(-s, kind="stable")[:k]},
+        [(np.array(scores), k) for scores, k in _TIES],
+        {
+            "A tie goes to the highest index.": lambda s, k: np.argsort(-s, kind="stable")[:k],
+            "Put the best first.": lambda s, k: np.argsort(s, kind="stable")[-k:],
+            "Only a stable sort keeps ties in order.": lambda s, k: np.argsort(s)[::-1][:k],
+            "Those are scores: return their labels.": lambda s, k: np.sort(s)[::-1][:k],
+        },
     ),
-    "2.2": lambda answer: number(
-        answer,
-        (
-            gaps := theory.minimizability_gap([[0.9, 0.1], [0.5, 0.5]], np.zeros((1, 2, 2)))
-        ).minimizability,
-        {gaps.approximation: "that is the approximation error, which compares with all functions."},
+    "2.2": number(
+        _GAPS.minimizability,
+        {
+            "that is the approximation error: it compares with all functions.": _GAPS.approximation,
+            "that is the model's risk. Subtract the mean of the best at each input.": _LN2,
+        },
     ),
-    "2.3": lambda answer: formula(
-        answer,
+    "2.3": formula(
         lambda p, g: theory.conditional_risk([p, 1 - p, 0], [g, 0, 0], "crammer_singer"),
-        _SHARES | {"g": (0.2, 0.9, 0.5)},
-        {"The other labels are true at times too.": lambda p, g: p * (1 - g)},
+        {
+            "The other labels are true at times too.": lambda p, g: p * (1 - g),
+            "A lead lowers the loss if that label is true.": lambda p, g: 1 + g * (2 * p - 1),
+            "The lead pays from there on, but give the risk.": lambda p, g: 0.5,
+        },
     ),
-    "3.1": lambda answer: formula(
-        answer,
+    "3.1": formula(
         lambda p: theory.best_risk([p, 1 - p], "sum_exp"),
-        _SHARES,
-        {"That is the risk at s = p, which is not the best here.": lambda p: 1},
+        {
+            "That is the risk at s = p, which is not the best here.": lambda p: 1,
+            "That is the best u. Put it into the risk.": lambda p: np.sqrt(1 / p - 1),
+        },
     ),
     "3.2": partial(_counterexample, "gce", alpha=0.9),
-    "3.3": lambda answer: number(
-        answer,
-        np.divide(*theory.psi(np.array([0.2, 0.1]), "gce", 2, 5, alpha=0.9)),
-        {4: "that is the factor of the printed bound, which is false.", 10: "that is r itself."},
+    "3.3": number(
+        _FACTOR := np.divide(*theory.psi(np.array([0.2, 0.1]), "gce", 2, 5, alpha=0.9)),
+        {
+            "that is the factor of the printed bound, which is false.": 4,
+            "that is r itself.": 10,
+            "that is the share of ε that is left. Give its inverse.": 1 / _FACTOR,
+        },
     ),
-    "4.1": lambda answer: function(
-        answer,
+    "4.1": function(
         lambda scores, label: _loss("hinge", scores[None], [label])[0],
         [(np.array(s, float), y) for s, y in [([1, 0, -1], 0), ([5, 4, 0], 2), ([0, 9, 0, -1], 0)]],
-        {"Subtract the mean score first.": lambda s, y: np.delete(1 + s, y).clip(0).sum()},
+        {
+            "Subtract the mean score first.": lambda s, y: np.delete(1 + s, y).clip(0).sum(),
+            "The true label costs nothing.": lambda s, y: (1 + s - s.mean()).clip(0).sum(),
+        },
     ),
-    "4.2": lambda answer: formula(
-        answer,
+    "4.2": formula(
         lambda p: theory.best_risk([p, 1 - p], "squared_hinge"),
-        _SHARES,
         {"That is the best score. Put it into the risk.": lambda p: 2 * p - 1},
     ),
     "4.3": partial(_counterexample, "squared_hinge"),
-    "5.1": lambda answer: formula(
-        answer,
-        lambda q: q / np.log(2),
-        {"q": (0.1, 0.25, 0.4)},
-        {"The second label costs λ ln 2, not λ.": lambda q: q},
+    "5.1": formula(
+        lambda q: q / _LN2,
+        {_BITS: lambda q: q, "The second label gains only q.": lambda q: (1 - q) / _LN2},
     ),
-    "5.2": lambda answer: function(
-        answer,
-        lambda p, ks, lam: sets.plug_in_k(p[None], ks, lam, probabilities=True)[0],
-        [(p, [1, 2, 4], lam) for p in _ROWS for lam in (0.05, 0.2, 0.5)],
+    "5.2": function(
+        _plug_in,
+        [(p, ks, lam) for ks in ([1, 2, 4], [1, 3]) for p in _ROWS for lam in (0.05, 0.25, 0.4)],
         {
-            "Sort p first.": lambda p, ks, lam: max(
-                ks, key=lambda k: p[:k].sum() - lam * np.log(k)
-            ),
+            "Sort p.": lambda p, ks, lam: max(ks, key=lambda k: p[:k].sum() - lam * np.log(k)),
+            "Return k, not its place in K.": lambda p, ks, lam: ks.index(_plug_in(p, ks, lam)),
+            "The price is λ ln k, not λ k.": partial(_plug_in, cost="linear"),
+            _BITS: lambda p, ks, lam: _plug_in(p, ks, lam / _LN2),
         },
     ),
     "5.3": _skips_two,
-    "6.1": lambda answer: number(
-        answer,
+    "6.1": number(
         2.4 / np.interp(0.98, [0.96, 0.985], [4, 5]),
         {
-            2.4 / 5: "top-5 is more accurate than needed, which flatters the selector.",
-            2.4 / 4: "top-4 is less accurate than the selector.",
+            "top-5 is more accurate than needed, which flatters the selector.": 2.4 / 5,
+            "top-4 is less accurate than the selector.": 2.4 / 4,
+            "a fair coin between top-4 and top-5 does not reach 98%.": 2.4 / 4.5,
         },
     ),
-    "6.2": lambda answer: function(
-        answer,
-        lambda p, lam: sets.plug_in_k(p[None], range(1, 5), lam, "linear", probabilities=True)[0],
+    "6.2": function(
+        lambda p, lam: _plug_in(p, range(1, 5), lam, "linear"),
         [(p, lam) for p in _ROWS for lam in (0.03, 0.25, 0.6)],
         {"A list is never empty.": lambda p, lam: (p > lam).sum()},
     ),
-    "6.3": lambda answer: formula(
-        answer,
+    "6.3": formula(
         lambda lam, k: lam * (np.log(2 * k) - np.log(k)) / k,
-        {"lam": (0.05, 0.1, 0.3), "k": (2, 8, 32)},
-        {"That is the price of all the added labels together.": lambda lam, k: lam * np.log(2)},
-    ),
-    "7.1": lambda answer: number(
-        answer,
-        0.5 / np.log(2),
         {
-            1 / np.log(2): "that λ is enough, but no second label has probability 1.",
-            0.5: "the second label costs λ ln 2, not λ.",
+            "That is the price of all the added labels together.": lambda lam, k: lam * _LN2,
+            "The step adds k labels, not 2k.": lambda lam, k: lam * _LN2 / (2 * k),
+            _BITS: lambda lam, k: lam / k,
         },
     ),
-    "7.2": lambda answer: formula(
-        answer,
+    "7.1": number(
+        0.5 / _LN2,
+        {"that λ is enough, but no second label has probability 1.": 1 / _LN2, _BITS: 0.5},
+    ),
+    "7.2": formula(
         lambda lam, n: 1 - lam * np.log(n),
-        {"lam": (0.05, 0.1, 0.2), "n": (26, 10, 3)},
-        {"That is the chance of a miss at the switch.": lambda lam, n: lam * np.log(n)},
+        {
+            "That is the chance of a miss at the switch.": lambda lam, n: lam * np.log(n),
+            _BITS: lambda lam, n: 1 - lam * np.log2(n),
+        },
     ),
     "7.3": _surer_and_longer,
-    "8.1": lambda answer: function(
-        answer,
-        sets.conformal_threshold,
-        [(_LEVELS[:n], coverage) for n, coverage in [(20, 0.9), (30, 0.5), (9, 0.75)]],
-        {"The new row counts too: use N + 1.": lambda v, c: np.sort(v)[_ranked(len(v), c)]},
+    "8.1": _conformal,
+    "8.2": formula(lambda c: c / (1 - c), {"That counts the new row too.": lambda c: 1 / (1 - c)}),
+    "8.3": number(
+        1 - (1 - 0.9) / 0.2,
+        {"that is the average over all classes.": 0.9, "there are too few misses for that.": 0},
     ),
-    "8.2": lambda answer: formula(
-        answer,
-        lambda c: c / (1 - c),
-        {"c": (0.9, 0.95, 0.99)},
-        {"That counts the new row too.": lambda c: 1 / (1 - c)},
-    ),
-    "8.3": lambda answer: number(
-        answer, 1 - (1 - 0.9) / 0.2, {0.9: "the guarantee is an average over all classes."}
-    ),
-    "9.1": lambda answer: function(
-        answer,
+    "9.1": function(
         lambda labels, p: LabelSetDistribution(labels, p).normalised_marginals,
         [_SETS, (_SETS[0][:2], np.array([0.6, 0.4]))],
         {
             "Those are the plain marginals.": lambda y, p: p @ y,
             "Divide within each label set, before the mean.": lambda y, p: p @ y / (p @ y).sum(),
+            "Weigh each label set by its probability.": lambda y, p: (y.T / y.sum(1)).mean(1),
         },
     ),
-    "9.2": lambda answer: number(
-        answer,
-        (known := LabelSetDistribution(_SETS[0][:2], [0.6, 0.4])).precision_regret(
-            known.bayes_scores("pol"), 1
-        ),
-        {0.4: "that is its precision. What could it have been?", 0.1: "that is a loss of recall."},
+    "9.2": number(
+        _PUZZLE.precision_regret(_PUZZLE.bayes_scores("pol"), 1),
+        {
+            "that is its precision. What could it have been?": 0.4,
+            "that is what a model for precision loses in recall.": 0.1,
+            "it would lose none if it aimed at precision.": 0,
+        },
     ),
-    "9.3": lambda answer: formula(
-        answer,
+    "9.3": formula(
         lambda m: m / (m + 1),
-        {"m": (2, 5, 9)},
         {"That is the share of city photos at the switch.": lambda m: 1 / (m + 1)},
     ),
-    "10.1": lambda answer: function(
-        answer,
+    "10.1": function(
         partial(_loss, "focal", gamma=2),
         [_BATCH],
-        {"Return one value for each row.": lambda s, y: _loss("focal", s, y, gamma=2).mean()},
+        {
+            "Return one value for each row.": lambda s, y: _loss("focal", s, y, gamma=2).mean(),
+            "Square the first factor.": partial(_loss, "focal", gamma=1),
+        },
     ),
     "10.2": _misleads_weights,
-    "10.3": lambda answer: number(
-        answer,
+    "10.3": number(
         theory.psi(1e-3, "sum_exp", 2, 4) / 1e-6,
         {
-            1 / 8: "that is the printed bound's constant, which is loose.",
-            0.5: "that is true at k = 1.",
+            "that is the printed bound's constant, which is loose.": 1 / 8,
+            "that is the constant at k = 1.": 0.5,
+            "that is what the hint's bound has to spare. Multiply it by that bound's c.": 10,
         },
     ),
 }

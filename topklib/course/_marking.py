@@ -1,6 +1,7 @@
 """Compare a number, a formula or a function with the right one, and with the usual mistakes."""
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,23 +11,24 @@ import torch
 
 from topklib import _checks as check
 
+Check = Callable[..., str | None]
+_POINTS = {"k": (2, 8, 32), "n": (26, 10, 3), "m": (3, 5, 9), "lam": (0.05, 0.1, 0.2)}
+_POINTS |= {"p": (0.1, 0.3, 0.8), "g": (0.2, 0.9, 0.5), "q": (0.1, 0.2, 0.4), "c": (0.7, 0.85, 0.9)}
+
 
 class Wrong(Exception):
     """Says what is wrong with an answer."""
 
 
-class Unanswered(Exception):
-    pass
-
-
-def require_answer(parts: Sequence[Any]) -> None:
-    if not parts or any(part is None or part is ... for part in parts):
-        raise Unanswered
-
-
 def require(holds: Any, reason: str) -> None:
     if not holds:
         raise Wrong(reason)
+
+
+def require_answer(parts: Sequence[Any]) -> None:
+    if not parts or any(part is ... for part in parts):
+        raise NotImplementedError
+    require(all(x is not None for x in parts), "it is None. Does it `print`, and not `return`?")
 
 
 def numbers(answer: Any, what: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -49,68 +51,70 @@ def distribution(answer: Any, n: int, what: str = "p") -> np.ndarray:
 
 
 def shown(value: Any) -> str:
-    return str(check.to_numpy(value).round(4).tolist())
+    array = check.to_numpy(value)
+    return f"[{', '.join(map(shown, array))}]" if array.ndim else f"{array:.4g}"
 
 
-def number(answer: Any, right: float, mistakes: Mapping[float, str]) -> None:
-    """Within 1%. `mistakes` has a remark for each usual wrong value."""
-    given = float(numbers(answer, "the answer", ()))
-    if not np.isclose(given, right, rtol=0.01, atol=1e-9):
-        known = (text for value, text in mistakes.items() if np.isclose(given, value, rtol=0.02))
-        raise Wrong(next(known, f"{given:.4g} is too {'large' if given > right else 'small'}."))
+def _agree(given: Any, right: Any, rtol: float = 1e-3) -> bool:
+    return np.shape(given) == np.shape(right) and np.allclose(given, right, rtol, atol=1e-9)
 
 
-def _agree(given: Any, right: Any) -> bool:
-    return np.shape(given) == np.shape(right) and np.allclose(given, right, rtol=1e-4, atol=1e-9)
+def number(right: Any, mistakes: Mapping[str, float]) -> Check:
+    """Within 1%. `mistakes` has a usual wrong value for each remark, which may be rounded."""
+    usual = {**mistakes, "give a share, not per cent.": 100 * right}
+
+    def mark(answer: Any) -> None:
+        given = float(numbers(answer, "the answer", ()))
+        like = (t for t, x in usual.items() if _agree(given, x, 0.01) or given == float(f"{x:.2g}"))
+        size = f"{given:.4g} is too {'large' if given > right else 'small'}."
+        require(_agree(given, right, 0.01), next(like, size))
+
+    return mark
 
 
-def function(
-    answer: Any, right: Callable, cases: Sequence[tuple], mistakes: Mapping[str, Callable]
-) -> None:
-    """On every case. `mistakes` has a usual wrong function for each remark."""
-    results = [numbers(called(answer, case), "its result") for case in cases]
-    for case, given in zip(cases, results, strict=True):
-        if not _agree(given, right(*case)):
-            like = (
-                t for t, f in mistakes.items() if all(map(_agree, results, [f(*c) for c in cases]))
-            )
-            inputs, wanted = ", ".join(map(shown, case)), shown(right(*case))
-            raise Wrong(
-                f"for {inputs} it gives {shown(given)}, not {wanted}. {next(like, '')}".strip()
-            )
-
-
-def called(answer: Any, case: tuple) -> Any:
+def called(answer: Any, case: tuple) -> np.ndarray:
     """What the student's function returns."""
     require(callable(answer), "pass the function itself, without calling it.")
     try:
         result = answer(*copy.deepcopy(case))
     except NotImplementedError:
-        raise Unanswered from None
+        raise
     except Exception as error:
         inputs = ", ".join(map(shown, case))
         raise Wrong(f"for {inputs} it raises {type(error).__name__}: {error}") from None
     require_answer([result])
-    return result
+    return numbers(result, "its result")
 
 
-def formula(
-    answer: Any,
-    right: Callable,
-    points: Mapping[str, Sequence[float]],
-    mistakes: Mapping[str, Callable],
-) -> None:
-    """In any form, at the `points` of each symbol. Symbols count by their names."""
-    require(isinstance(answer, sympy.Expr | int | float), "give a sympy expression.")
-    expression = sympy.sympify(answer)
-    if odd := {symbol.name for symbol in expression.free_symbols} - set(points):
-        raise Wrong(f"it may hold only {' and '.join(points)}, and it holds {min(odd)}.")
-    cases = [dict(zip(points, row, strict=True)) for row in zip(*points.values(), strict=True)]
-    results = [expression.subs({s: at[s.name] for s in expression.free_symbols}) for at in cases]
-    values = numbers(results, "its values")
-    for at, given in zip(cases, values, strict=True):
-        if not _agree(given, right(**at)):
-            like = (t for t, f in mistakes.items() if _agree(values, [f(**c) for c in cases]))
-            where = ", ".join(f"{name} = {value:g}" for name, value in at.items())
-            text = f"at {where} it is {given:.4g}, and should be {right(**at):.4g}."
-            raise Wrong(f"{text} {next(like, '')}".strip())
+def function(right: Callable, cases: Sequence[tuple], mistakes: Mapping[str, Callable]) -> Check:
+    """On every case. `mistakes` has a usual wrong function for each remark."""
+    usual = {"The sign is wrong.": lambda *case: -right(*case), **mistakes}
+
+    def mark(answer: Any, say: Callable = lambda case: ", ".join(map(shown, case))) -> None:
+        results = [called(answer, case) for case in cases]
+        like = (t for t, f in usual.items() if all(map(_agree, results, (f(*c) for c in cases))))
+        for case, given in zip(cases, results, strict=True):
+            if not _agree(given, wanted := right(*case)):
+                facts = f"for {say(case)} it gives {shown(given)}, not {shown(wanted)}."
+                raise Wrong(f"{facts} {next(like, '')}".strip())
+
+    return mark
+
+
+def formula(right: Callable, mistakes: Mapping[str, Callable]) -> Check:
+    """In any form. Its symbols count by their names, which are those of the arguments."""
+    names = list(inspect.signature(right).parameters)
+    compare = function(right, list(zip(*(_POINTS[x] for x in names), strict=True)), mistakes)
+
+    def mark(answer: Any) -> None:
+        require(not isinstance(answer, list), "`solve` gives a list: take the formula out of it.")
+        require(isinstance(answer, sympy.Expr | int | float), "give a sympy expression.")
+        symbols = sympy.sympify(answer).free_symbols
+        odd = ", ".join(sorted({symbol.name for symbol in symbols} - set(names)))
+        require(not odd, f"it may hold only {' and '.join(names)}, and it holds {odd}.")
+        compare(
+            lambda *at: sympy.sympify(answer).subs({x: at[names.index(x.name)] for x in symbols}),
+            lambda at: ", ".join(map("{} = {:g}".format, names, at)),
+        )
+
+    return mark

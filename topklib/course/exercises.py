@@ -6,7 +6,7 @@ from typing import Any
 
 from topklib import _checks
 from topklib.course._answers import CHECKS
-from topklib.course._marking import Unanswered, Wrong, require_answer
+from topklib.course._marking import Wrong, require_answer
 
 __all__ = ["Feedback", "check"]
 
@@ -35,7 +35,7 @@ def check(exercise: str, *answer: Any) -> Feedback:
     try:
         require_answer(answer)
         feedback = Feedback(True, f"Right. {mark(*answer) or ''}".strip())
-    except Unanswered:
+    except NotImplementedError:
         feedback = Feedback(False, "No answer yet: replace the ... above, and run both cells.")
     except Wrong as reason:
         feedback = Feedback(False, f"Not yet: {reason}")
