@@ -38,8 +38,9 @@ def test_the_first_lesson_opens_takes_typed_values_and_reopens_with_a_picture(ru
         expect(part).to_be_in_viewport(ratio=0.99)
     assert [still.is_visible() for still in stills(page).all()] == [False, False]
     page.locator(".widget-dropdown select").select_option("hinge")
+    assert page.locator(".noUi-base").last.bounding_box()["width"] >= 200  # a pixel for each stop
     boxes = page.locator(".widget-text input")
-    for i, value in [(-3, "2.03"), (-2, "-1.02"), (-1, "-1.01")]:
+    for i, value in [(-5, "2.03"), (-3, "-1.02"), (-1, "-1.01")]:
         boxes.nth(boxes.count() + i).fill(value)
         page.keyboard.press("Enter")
     expect(page.locator(".topklib-numbers")).to_contain_text("ε = 0.015", timeout=60_000)
@@ -82,7 +83,10 @@ ui.Panel({"x": IntSlider(1, description="x")}, figure, marks, lambda x: ({}, [f"
 def page(run, folder):
     """A short notebook with the explorer, a panel that can fail, and names with dollar signs."""
     names = 'display(findings.worst_classes(), findings.example(), Latex("$x$"))'
-    cells = [nbformat.v4.new_code_cell(code) for code in (EXPLORER, "explorer", BROKEN, names)]
+    sources = EXPLORER, "explorer", BROKEN, names
+    cells = [nbformat.v4.new_code_cell(code) for code in sources]
+    link = "../docs/proofs.md#the-piecewise-linear-losses-theorems-7-18-and-19"
+    cells.append(nbformat.v4.new_markdown_cell(f"[the proof]({link})"))
     notebook = nbformat.v4.new_notebook(cells=cells)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python"}
     nbformat.write(notebook, folder / "notebooks" / "own.ipynb")
@@ -99,6 +103,10 @@ def test_lambda_and_k_change_the_picture_and_the_numbers(page):
         assert picture.screenshot() != pixels
     if shots := os.environ.get("TOPKLIB_SCREENSHOTS"):
         page.screenshot(path=f"{shots}/explorer.png")
+    box = page.locator(".widget-text input[type=number]").first
+    for key, stop in [("ArrowUp", "0.0013"), ("ArrowUp", "0.0016"), ("ArrowDown", "0.0013")]:
+        box.press(key)
+        expect(box).to_have_value(stop, timeout=60_000)
     lab.press(page, "K up to", "Home")
     expect(numbers).to_contain_text("with 1.00 labels", timeout=60_000)
 
@@ -116,3 +124,9 @@ def test_names_with_dollar_signs_are_not_typeset(page):
     for shown in (".jp-OutputArea table", ".jp-OutputArea > * p:visible", ".topklib-numbers"):
         expect(page.locator(shown).first).to_contain_text("$")
     assert page.locator(".jp-OutputArea mjx-container").count() == 1
+
+
+def test_a_link_to_a_proof_opens_at_its_section(page):
+    page.evaluate("jupyterapp.shell.currentWidget.content.scrollToItem(4)")
+    page.get_by_role("link", name="the proof").click()
+    expect(page.get_by_role("heading", name="The piecewise")).to_be_in_viewport(timeout=60_000)

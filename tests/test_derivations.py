@@ -22,8 +22,10 @@ PROOFS = {
     "selector_exact": partial(derivations.selector_proof, exact=True),
 }
 P = [0.5, 0.4, 0.1]
-HEADINGS = re.findall(r"^#+ (.*)", (ROOT / "docs" / "proofs.md").read_text("utf-8"), re.M)
-ANCHORS = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in HEADINGS}
+HEADINGS = re.findall(r'id="(.*)"></div>\s+## (.*)', (ROOT / "docs/proofs.md").read_text("utf-8"))
+ANCHORS = {
+    x for x, title in HEADINGS if x == re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+}
 MORE = sympy.Rational(101, 100)
 
 
@@ -264,7 +266,8 @@ def test_formulas_are_written_as_a_reader_would():
 def test_the_panel_follows_its_sliders():
     panel = ui.proof_panel("mae")
     assert panel.values["failure"] == (3, 2) and "softmax is at least 1/n" in panel._text.value
-    assert "In second place the values are 0.00108, 0.000741, 0.000741, 0.1, 0.1." in panel.lines[1]
+    assert "second place, b is label 3 and the likelier a is label 2: the" in panel.lines[1]
+    assert "values are 0.00108, 0.000741, 0.000741, 0.1, 0.1." in panel.lines[1]
     picture = panel._picture.value
     assert panel.set(k=1)["failure"] is None and panel._picture.value != picture
     moved = panel.set(k=2, loss="logistic", h_1=-1.3, h_2=1.4)

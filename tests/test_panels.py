@@ -235,17 +235,40 @@ def test_neither_marker_hides_the_other(explorer):
 
 
 def test_the_bounds_panel_says_what_is_true_and_what_was_printed():
-    panel = ui.bounds_panel("mae")
-    assert "no bound vanishes with ε" in panel.lines[0] and "Theorem 7 is false" in panel.lines[1]
+    panel = ui.bounds_panel("mae", k=3, n=6)
+    assert "up to 0.667 can cost nothing" in panel.lines[0]
+    assert "Theorem 7 is false here: at t = 0.1 it claims ε ≥ 0.00556, but ε = 0 " in panel.lines[1]
+    _, proved, _, exact, _ = panel._moving
+    for line in proved, exact:  # both leave the dead zone at its end, and have 1/6 at t = 1
+        eps, t = line.get_data()
+        assert t[eps > 1e-12].min() == pytest.approx(2 / 3) and eps[-1] == pytest.approx(1 / 6)
     panel.set(loss="gce")
+    assert "numerical step" in panel.lines[0]
     for alpha, k, verdict in [(0.5, 2, "holds"), (0.52, 2, "is false"), (0.9, 1, "holds")]:
         panel.set(alpha=alpha, k=k)
         assert f"Theorem 8 {verdict}" in panel.lines[1]
-    panel = ui.bounds_panel("constrained_exp", n=3)
-    assert "dots above the dashed line break it" in panel.lines[1]
-    assert (
-        not panel.set(n=5)["broken"] and "is false here: it breaks at a smaller" in panel.lines[1]
-    )
+
+
+@pytest.mark.parametrize(("n", "in_sight"), [(3, True), (10, False)])
+def test_the_bounds_panel_quotes_a_point_that_breaks_the_theorem(n, in_sight):
+    panel = ui.bounds_panel("constrained_exp", n=n)
+    t, claimed, eps = map(float, re.findall(r"[=≥] ([\d.e-]+\d)", panel.lines[1]))
+    assert eps < claimed == pytest.approx(t**2 / 16, rel=0.01, abs=0)
+    assert eps == pytest.approx(t ** (2 + 1 / n) / 4, rel=0.01, abs=0)
+    assert panel.values["broken"] == in_sight
+
+
+def test_a_box_names_its_range_and_its_arrows_find_the_next_stop():
+    panel = ui.one_input_panel()
+    panel._holders["h_a"].value = 20
+    assert panel.lines[0] == "score of a goes from -10 to 10, so it is 10."
+    panel.set(h_a=1, p_a=1, p_b=1e-5, p_c=0)
+    assert len(panel.lines) == 2 and "t = 1e-05" in panel.lines[0]
+    box = ui.bayes_selector_panel(theory.softmax_problem(rows=50), ks=[1, 2])._holders["lam"]
+    box.value = 0.01
+    for sign, stop in [(1, 0.013), (-1, 0.01), (-1, 0.0079)]:
+        box.value += sign * box.step
+        assert box.value == stop
 
 
 def test_a_typed_value_survives_the_browsers_snapping():

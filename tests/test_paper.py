@@ -23,15 +23,18 @@ def test_a_pdf_has_a_columns_width_and_truetype_fonts(tmp_path):
 @pytest.fixture(scope="module")
 def tables():
     analyses = {name: tk.analyse_loss(name) for name in ("gce", "hinge")}
+    analyses["my_loss\\input{x}"] = tk.analyse_loss("logistic", k=1, n=3)
     return [ui.claims_latex(), ui.claims_latex("multilabel"), ui.catalogue_latex(analyses)]
 
 
 def test_the_tables_are_plain_latex(tables):
     claims, _, catalogue = tables
     assert all(table.isascii() for table in tables)
-    assert r"Theorem 7 & $\varepsilon \ge \frac{t}{k n}$ & fails & no bound vanishes" in claims
+    assert r"Theorem 7 & $\varepsilon \ge \frac{t}{k n}$ & fails & $\varepsilon \ge" in claims
     assert re.search(r"\\frac\{t\}\{n\}\$ \(MAE\).* & .*\\frac\{t\}\{m\}\$ \(MAE\)", claims)
-    assert "calibrated, $t^{3.3}$" in catalogue and catalogue.count("\n") == len(tk.CATALOGUE) + 6
+    assert "calibrated, $t^{3.3}$ (alpha = 0.7, k = 2, n = 5)" in catalogue
+    assert catalogue.count("\n") == len(tk.CATALOGUE) + 7 and r"\input" not in catalogue
+    assert re.search(r"my.*loss.* & calibrated, \$t\^\{2.0\}\$ \(k = 1, n = 3\)", catalogue)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

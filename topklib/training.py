@@ -63,7 +63,7 @@ def train(
     if model is None:
         raw = check.feature_matrix(features, keep_precision=True)
         y = label_vector(labels, None, classes).to(where)
-        usual_epochs = _default_epochs(*raw.shape, batch_size)
+        usual_epochs = _default_epochs(len(raw), raw.shape[1], batch_size)
     else:
         raw, n = inputs_and_width(model, features)
         y = label_vector(labels, n, classes).to(where)

@@ -20,7 +20,7 @@ SIZES = [
     {k: size, n: labels, kappa: min(size, labels - size), swaps: min(size - 1, labels - size)}
     for size, labels in ((2, 3), (2, 5), (3, 7), (5, 7))
 ]
-_LINEAR = "mae-hinge-and-ρ-margin-theorems-7-18-and-19"
+_LINEAR = "the-piecewise-linear-losses-theorems-7-18-and-19"
 _EQUALS = r"\varepsilon ="
 
 _Group = tuple[Any, Any]

@@ -25,6 +25,7 @@ class ProofTrace:
     `values[i]` has ε and the four lines for the i-th predicted label, counted from 1. A place whose
     label is at least as likely as it should be needs no proof, and is left out. `failure` is the
     first (line, place) that exceeds the line before it. `printed` is the theorem's bound on ε.
+    `pairs[i]` has the proof's a and b: the indices of the i-th likeliest and predicted labels.
     """
 
     values: dict[int, tuple[float, ...]]
@@ -33,6 +34,7 @@ class ProofTrace:
     eps: float
     printed: float
     theorem_holds: bool
+    pairs: dict[int, tuple[int, int]]
 
 
 @cache
@@ -76,11 +78,12 @@ def trace_proof(p: Array, scores: Array, loss: str, k: int = 2, **params: float)
     lines = (*pair(loss).lines, last_steps(loss)[-1].right)
     w = 1 - exact if chosen.constrained else exact
     likeliest, predicted = (np.argsort(x, kind="stable")[::-1][:k] for x in (p, scores))
-    values, failures = {}, []
+    values, pairs, failures = {}, {}, []
     for place, (a, b) in enumerate(zip(likeliest, predicted, strict=True), 1):
         if p[a] > p[b]:
+            pairs[place] = int(a), int(b)
             chain = [eps, *evaluate(lines, chosen, w, scores, a, b)]
             values[place] = tuple(float(x) if x > 1e-45 else 0.0 for x in chain)
             failures += [(i, place) for i in range(1, 5) if exceeds(chain[i], chain[i - 1])]
     first, holds = min(failures, default=None), not exceeds(printed, eps)
-    return ProofTrace(values, first, float(t), float(max(eps, 0)), float(printed), holds)
+    return ProofTrace(values, first, float(t), float(max(eps, 0)), float(printed), holds, pairs)

@@ -1,13 +1,13 @@
 """Make and lay out a panel's controls, and let any number be typed beside a slider."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
-_CONTINUOUS = widgets.FloatSlider | widgets.FloatLogSlider
+CONTINUOUS = widgets.FloatSlider | widgets.FloatLogSlider
 
 
 def slider(label: str, value: float, low: float, high: float, step: float) -> widgets.FloatSlider:
@@ -15,10 +15,10 @@ def slider(label: str, value: float, low: float, high: float, step: float) -> wi
 
 
 class OneInput:
-    """A row of sliders for the weights of an input's labels, and one for their scores."""
+    """A row for each label of an input, with sliders for its weight and its score."""
 
     def __init__(self, labels: Sequence, p: Sequence[float], scores: Sequence[float]) -> None:
-        self.rows = [[f"{kind}_{j}" for j in labels] for kind in "ph"]
+        self.rows = [(f"p_{j}", f"h_{j}") for j in labels]
         self.controls, reach = {}, max(10, *map(abs, scores))
         for j, weight, score in zip(labels, p, scores, strict=True):
             self.controls[f"p_{j}"] = slider(f"weight of {j}", weight, 0, 1, 0.01)
@@ -26,9 +26,9 @@ class OneInput:
 
     def read(self, settings: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, str]:
         """The probabilities, the scores, and the first in words."""
-        weights, scores = (np.array([settings[name] for name in row]) for row in self.rows)
+        weights, scores = np.array([[settings[name] for name in row] for row in self.rows]).T
         p = weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
-        return p, scores, f"p = ({', '.join(f'{x:.2f}' for x in p)})"
+        return p, scores, f"p = ({', '.join(f'{x:.3g}' for x in p)})"
 
 
 def parts(widget: widgets.Widget) -> Iterator[widgets.Widget]:
@@ -53,7 +53,7 @@ def stops(control: Any) -> list[Any]:
         return [False, True]
     if isinstance(control, widgets.IntSlider):
         return list(range(control.min, control.max + 1, control.step))
-    if not isinstance(control, _CONTINUOUS):
+    if not isinstance(control, CONTINUOUS):
         return [control.value]
     count = math.floor((control.max - control.min) / control.step + 1e-6) + 1
     places = [control.min + i * control.step for i in range(count)]
@@ -62,10 +62,15 @@ def stops(control: Any) -> list[Any]:
     return [_rounded(control, place) for place in places]
 
 
-def _number_box(slider: Any) -> widgets.FloatText:
-    """A box that holds the slider's true value. The browser snaps the slider itself to a stop."""
+def number_box(slider: Any, say: Callable[[str], None]) -> widgets.FloatText:
+    """A box that holds the slider's true value. The browser snaps the slider itself to a stop.
+
+    A value that is out of range is replaced by the nearest, and `say` gets a line about that.
+    """
     is_log = isinstance(slider, widgets.FloatLogSlider)
-    step = None if is_log else slider.step
+    low, high = (slider.base**x if is_log else x for x in (slider.min, slider.max))
+    # A box's arrows can only add a fixed step. On a log scale, a tiny one stands for the next stop.
+    step = _rounded(slider, low) / 1e6 if is_log else slider.step
     box = widgets.FloatText(slider.value, step=step, layout={"width": "76px"})
 
     def steps(value: float) -> float:
@@ -79,10 +84,14 @@ def _number_box(slider: Any) -> widgets.FloatText:
             box.value = _rounded(slider, change.new)
 
     def typed(change: Any) -> None:
-        low, high = (slider.base**x if is_log else x for x in (slider.min, slider.max))
         allowed = min(max(low, change.new), high)
-        if not math.isclose(change.new, allowed):
+        if is_log and math.isclose(abs(change.new - change.old), step, rel_tol=0.01):
+            up = change.new > change.old
+            beyond = [x for x in stops(slider) if x != change.old and (x > change.old) == up]
+            box.value = (min if up else max)(beyond, default=change.old)
+        elif not math.isclose(change.new, allowed):
             box.value = allowed
+            say(f"{slider.description} goes from {low:g} to {high:g}, so it is {allowed:g}.")
         elif change.new != _rounded(slider, slider.value):  # else it would tug at a dragged handle
             slider.value = change.new
 
@@ -92,15 +101,10 @@ def _number_box(slider: Any) -> widgets.FloatText:
     return box
 
 
-def number_boxes(controls: dict[str, Any]) -> dict[str, widgets.FloatText]:
-    return {name: _number_box(x) for name, x in controls.items() if isinstance(x, _CONTINUOUS)}
-
-
 def arranged(controls: dict[str, Any], boxes: dict, rows: Sequence[Sequence[str]]) -> widgets.Box:
     """The named `rows`, below one of all other controls."""
-    width = 266 if len(controls) > 2 else 400  # three or two to a line at 1280 pixels
 
-    def cell(name: str) -> widgets.Widget:
+    def cell(name: str, width: int) -> widgets.Widget:
         control = controls[name]
         control.layout.width = f"{width - 80 if name in boxes else width}px"
         if name not in boxes:
@@ -111,5 +115,6 @@ def arranged(controls: dict[str, Any], boxes: dict, rows: Sequence[Sequence[str]
         return pair
 
     first = [name for name in controls if not any(name in row for row in rows)]
-    lines = [[cell(name) for name in row] for row in (first, *rows)]
+    # Three or two fit a line at 1280 pixels.
+    lines = [[cell(name, 266 if len(row) > 2 else 420) for name in row] for row in (first, *rows)]
     return widgets.VBox([widgets.Box(line, layout={"flex_flow": "row wrap"}) for line in lines])

@@ -73,7 +73,12 @@ class Panel(ipywidgets.VBox):
         picture = ipywidgets.Image(format="jpeg", layout=size | {"align_self": "flex-start"})
         self._picture = picture.add_class("topklib-picture")
         self._text = ipywidgets.HTML().add_class("topklib-numbers")
-        boxes = _controls.number_boxes(controls)
+        self._remarks: list[str] = []
+        boxes = {
+            name: _controls.number_box(control, self._remarks.append)
+            for name, control in controls.items()
+            if isinstance(control, _controls.CONTINUOUS)
+        }
         self._holders = controls | boxes
         top = _controls.arranged(controls, boxes, rows)
         rules = ipywidgets.HTML(_LIVE, layout={"display": "none"})
@@ -117,6 +122,8 @@ class Panel(ipywidgets.VBox):
             return
         try:
             self._draw()
+            self.lines = [*self._remarks, *self.lines]
+            self._remarks.clear()
         except Exception as error:
             self._empty_axes()
             self.values, self.lines = {}, [f"{type(error).__name__}: {error}"]

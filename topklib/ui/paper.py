@@ -21,7 +21,6 @@ from topklib.claims import CLAIMS, claims_table
 from topklib.losses import CATALOGUE
 from topklib.theory import LossAnalysis
 
-_NO_BOUND = r"no bound vanishes with $\varepsilon$"
 _POINTS = 7
 _PRINT: Any = {"pdf.fonttype": 42, "legend.frameon": False}
 _PRINT |= {"font.size": _POINTS, "legend.fontsize": _POINTS}
@@ -76,6 +75,14 @@ def _prose(text: str) -> str:
     return re.sub(r"(?<=[^\\])\$\$", "", text)
 
 
+def _verbatim(name: str) -> str:
+    """A user's text as LaTeX, in which no character is a command."""
+    escaped = re.sub(
+        r"[\\{}_^~&%#$|\[*]", lambda match: rf"{{\ttfamily\char{ord(match[0])}}}", name
+    )
+    return re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", escaped)
+
+
 def _tabular(widths: Iterable[float], lines: Iterable[Iterable[str]]) -> str:
     columns = "".join(rf"p{{{x}\linewidth}}" for x in widths)
     head, *body = (" & ".join(line) + r" \\" for line in lines)
@@ -86,7 +93,7 @@ def _tabular(widths: Iterable[float], lines: Iterable[Iterable[str]]) -> str:
 def _statements(statements: list) -> str:
     parts = []
     for case, least in statements:
-        bound = rf"$\varepsilon \ge {sympy.latex(least)}$" if least else _NO_BOUND
+        bound = rf"$\varepsilon \ge {sympy.latex(least)}$"
         parts.append(f"{bound} ({_prose(case)})" if case else bound)
     return r"\newline ".join(parts)
 
@@ -103,13 +110,21 @@ def claims_latex(paper: str = "top-k") -> str:
     return _tabular((0.13, 0.35, 0.08, 0.33), lines)
 
 
+def _computed(found: LossAnalysis) -> str:
+    rate = f", $t^{{{found.rate:.1f}}}$" if found.rate else ""
+    return f"{found.verdict}{rate} ({_verbatim(found.where())})"
+
+
 def catalogue_latex(analyses: Mapping[str, LossAnalysis] | None = None) -> str:
-    """The catalogue as a `tabular`, with the verdicts and rates of any `analyses` by loss name."""
+    """The catalogue as a `tabular`, with the verdict, rate and settings of each of the `analyses`.
+
+    One whose name is not in the catalogue gets a row of its own.
+    """
+    computed = {name: _computed(found) for name, found in (analyses or {}).items()}
     lines = [["Loss", "Formula", "Source", "Computed"]]
     for name, loss in CATALOGUE.items():
-        computed = ""
-        if found := (analyses or {}).get(name):
-            computed = f"{found.verdict}, $t^{{{found.rate:.1f}}}$" if found.rate else found.verdict
-        lines.append([_prose(loss.title), f"${loss.formula}$", _prose(loss.source), computed])
-    widths = (0.17, 0.36, 0.21, 0.15) if analyses else (0.2, 0.45, 0.26)
+        described = [_prose(loss.title), f"${loss.formula}$", _prose(loss.source)]
+        lines.append([*described, computed.pop(name, "")])
+    lines += [[_verbatim(str(name)), "", "", verdict] for name, verdict in computed.items()]
+    widths = (0.15, 0.33, 0.19, 0.22) if analyses else (0.2, 0.45, 0.26)
     return _tabular(widths, [line[: len(widths)] for line in lines])

@@ -23,12 +23,13 @@ _LINES = (
 )
 _PLACES = {1: ("first place", style.BLUE, "s"), 2: ("second place", style.TEAL, "o")}
 _LIMITS = 1e-6, 1e2
+_NO_MISTAKE = "The list needs no repair: give an unlikely label a higher score."
 
 
 def _chain(trace: ProofTrace, loss: str) -> str:
     """Which line fails first, and why."""
     if not trace.failure:
-        return "Every line holds." if trace.values else "No place has a mistake to repair."
+        return "Every line holds." if trace.values else _NO_MISTAKE
     line, place = trace.failure
     level = "centred score is at least 0" if LOSSES[loss].constrained else "softmax is at least 1/n"
     assumed = {2: "a scores no higher than b", 3: f"b's {level}"}
@@ -41,7 +42,9 @@ def _claim(trace: ProofTrace, loss: str) -> str:
     truth = "true" if trace.theorem_holds else "false"
     text = f"For t = {trace.t:.3g}, {name} claims ε ≥ {trace.printed:.3g}, which is {truth} here."
     for place, values in trace.values.items():
-        text += f" In {_PLACES[place][0]} the values are {', '.join(f'{x:.3g}' for x in values)}."
+        a, b = trace.pairs[place]
+        text += f" In {_PLACES[place][0]}, b is label {b + 1} and the likelier a is label {a + 1}:"
+        text += f" the values are {', '.join(f'{x:.3g}' for x in values)}."
     return text
 
 
@@ -96,6 +99,6 @@ def proof_panel(
         return vars(trace), [f"{shown}. {_chain(trace, loss)}", _claim(trace, loss)]
 
     grid: dict[str, Any] = {"loss": None, "k": None}
-    grid |= {name: [-1.0, 1.0] for name in given.rows[1][:3]}
+    grid |= {name: [-1.0, 1.0] for _, name in given.rows[:3]}
     moving = [*cells.values(), *paths.values(), wrong]
     return Panel(controls | given.controls, figure, moving, update, rows=given.rows, grid=grid)

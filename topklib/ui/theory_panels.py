@@ -13,17 +13,18 @@ from topklib.claims import theorem_on
 from topklib.losses import CATALOGUE, LOSSES, AnyLoss, Loss, get_loss
 from topklib.metrics import topk_labels
 from topklib.multilabel import LabelSetDistribution
-from topklib.theory.records import record
+from topklib.theory.bounds import dead_zone
+from topklib.theory.records import RECORDS, record
 from topklib.theory.search.calibration import known_worst_cases
 from topklib.ui import style
 from topklib.ui._controls import OneInput, slider
 from topklib.ui.panel import Panel, Shown
-from topklib.ui.theory_plots import term_axes, term_curve
+from topklib.ui.theory_plots import drawn_regrets, term_axes, term_curve
 
 _T = np.geomspace(1e-3, 1, 40)
 _EDGE = 1e-13
-_NO_BOUND = "no bound vanishes with ε"
-_OUT_OF_SIGHT = "it breaks at a smaller t than the picture shows"
+_ROUND_T = 10.0 ** -np.r_[1:10, 10:50:5, 50:151:25]
+"""The regrets that the text can quote: 0.1, and the first at which a printed bound breaks."""
 
 
 class _LossControls:
@@ -77,35 +78,43 @@ def _least(t: Any, loss: Loss, k: int, n: int) -> tuple[Any, Any]:
     return proved, printed
 
 
-def _move_bounds(lines: list[Any], loss: Loss, k: int, n: int) -> None:
-    for line, eps in zip(lines, _least(_T, loss, k, n), strict=True):
-        line.set_data(np.where((eps > 0) & (eps < np.inf), eps, np.nan), _T)
+def _move_bounds(lines: list[Any], loss: Loss, k: int, n: int) -> np.ndarray:
+    """Redraw both bounds, and return the t at which they were drawn."""
+    t = drawn_regrets(_T, loss, k, n)
+    for line, eps in zip(lines, _least(t, loss, k, n), strict=True):
+        line.set_data(np.where((eps > 0) & (eps < np.inf), eps, np.nan), t)
+    return t
 
 
-def _about_bounds(
-    loss: Loss, k: int, n: int, proved: float, printed: float, found: float, broken: bool
-) -> list[str]:
-    """What is true and what was printed for a regret of 0.1."""
+def _about_truth(loss: Loss, k: int, n: int, proved: float, found: float) -> str:
+    """What a regret of 0.1 costs."""
     regret = f"top-{k} regret of 0.1 among {n} labels"
-    if k == n:
-        return ["At k = n every label is predicted: the regret is 0."]
     if np.isnan(proved):
         cost = f"{found:.2g}" if found > _EDGE else "0, to rounding"
-        return [f"A {regret} can cost as little as ε = {cost}. No bound is proved for this loss."]
-    need = f"needs ε ≥ {proved:.2g}" if proved else f"can cost nothing, so {_NO_BOUND}"
-    lines = [f"True: a {regret} {need}."]
-    if theorem := theorem_on(loss, k, n):
-        why = "the dots above the dashed line break it" if broken else _OUT_OF_SIGHT
-        verdict = "holds here" if theorem[1] else f"is false here: {why}"
-        lines.append(f"Printed: ε ≥ {printed:.2g}. {theorem[0]} {verdict}.")
-    return lines
+        return f"A {regret} can cost as little as ε = {cost}. No bound is proved for this loss."
+    if free := dead_zone(loss, k, n):
+        return f"True: among {n} labels, a top-{k} regret of up to {free:.3g} can cost nothing."
+    basis = "" if RECORDS[loss.name].exact else ", which rests on a numerical step"
+    return f"True: a {regret} needs ε ≥ {proved:.2g} by proof. The least is {found:.2g}{basis}."
+
+
+def _about_theorem(name: str, holds: bool, printed: np.ndarray, least: np.ndarray) -> str:
+    """The printed bound at 0.1, or at a point that breaks it. Both arrays are at `_ROUND_T`."""
+    if holds:
+        return f"Printed: ε ≥ {printed[0]:.2g}. {name} holds here."
+    for t, claimed, eps in zip(_ROUND_T, printed, least, strict=True):
+        if eps < 0.9 * claimed:
+            point = f"at t = {t:g} it claims ε ≥ {claimed:.3g}, but ε = {eps:.3g} is reached"
+            return f"{name} is false here: {point}."
+    return f"{name} is false here, though only at a t that is too small for floats."
 
 
 @style.styled
 def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
-    """The bounds and worst cases of one family of losses, with sliders for k, n and parameters.
+    """The printed bound, the proved one and the exact curve, with sliders for k, n and parameters.
 
-    A loss without a Φ needs a search at each move, which takes about a second.
+    A loss that is not the paper's gets examples in place of the curve. If it has no Φ, they need a
+    search at each move, which takes about a second.
     """
     first = get_loss(loss)
     searched = first.family == "general"
@@ -122,27 +131,38 @@ def bounds_panel(loss: AnyLoss = "gce", k: int = 2, n: int = 5) -> Panel:
     figure, (left, right) = style.panels(2, height=3.5)
     term_axes(left, first.family)
     (shape,), bounds = left.plot([], []), _bound_lines(right, _EDGE)
-    examples: Any = {"clip_on": False, "label": "examples (smaller ε at the edge)"}
-    (reached,) = right.plot([], [], "o", color=style.GREY, markersize=5, **examples)
-    style.legend_below(figure)
+    (exact,) = right.plot([], [], color=style.BLACK, clip_on=False, label="exact curve")
+    (found,) = right.plot(
+        [], [], "o", color=style.GREY, ms=5, clip_on=False, label="found by search"
+    )
+    style.legend_below(figure, 4)
 
     def update(k: int, n: int, **settings: Any) -> Shown:
-        chosen, t = menu.chosen(k, settings), np.r_[_T[: -1 : 4 if searched else 2], 0.1]
-        shape.set(data=term_curve(chosen), color=style.loss_colour(chosen.name))
-        _move_bounds(bounds, chosen, k, n)
-        eps = known_worst_cases(chosen, k, n, t) if k < n else np.nan * t
-        reached.set(data=(eps[:-1].clip(_EDGE, 10), t[:-1]), color=shape.get_color())
+        chosen = menu.chosen(k, settings)
+        colour, known = style.loss_colour(chosen.name), record(chosen)
+        shape.set(data=term_curve(chosen), color=colour)
+        drawn = _move_bounds(bounds, chosen, k, n)
+        if not known:
+            drawn = drawn[: -1 : 4 if searched else 2]
+        t = np.r_[_ROUND_T[: None if known else 1], drawn]
+        eps = known_worst_cases(chosen, k, n, t) if k < n else np.inf * t
+        curve = np.where(k < n, eps[-len(drawn) :].clip(_EDGE, 10), np.nan)
+        exact.set(data=(curve, drawn), color=colour, visible=bool(known))
+        found.set(data=(curve, drawn), color=colour, visible=not known)
         proved, printed = _least(t, chosen, k, n)
-        values = {"proved": proved[-1], "printed": printed[-1]}
-        values["found"] = eps[-1] if k < n else np.inf
-        values["broken"] = bool((eps < printed - 1e-12).any())
-        lines = _about_bounds(chosen, k, n, **values)
+        values = {"proved": proved[0], "printed": printed[0], "found": eps[0]}
+        values["broken"] = bool((eps < printed - 1e-12)[-len(drawn) :].any())
+        lines = [_about_truth(chosen, k, n, proved[0], eps[0])]
+        if k == n:
+            lines = ["At k = n every label is predicted: the regret is 0."]
+        elif theorem := theorem_on(chosen, k, n):
+            lines.append(_about_theorem(*theorem, printed[: len(_ROUND_T)], eps[: len(_ROUND_T)]))
         return {name: None if np.isnan(x) else x for name, x in values.items()}, lines
 
     sizes = {"n": [2, 3, 4, 5, 6, 8, 10, 20, 30], "k": [1, 2, 3, 4, 5, 10]}
     grid = menu.grid([i / 10 for i in range(1, 10)])
     grid |= {"n": [3, 4], "k": [1, 2]} if searched else sizes
-    return Panel(controls, figure, [shape, *bounds, reached], update, grid=grid)
+    return Panel(controls, figure, [shape, *bounds, exact, found], update, grid=grid)
 
 
 @style.styled
@@ -186,7 +206,7 @@ def one_input_panel(loss: AnyLoss = "mae", k: int = 2) -> Panel:
         broken = bool(eps < printed * (1 - 1e-9))
         cost = "0, to rounding" if 0 < eps < _EDGE else f"{eps:.2g}"
         return {"t": t, "eps": eps, "broken": broken}, [
-            f"{shown}: top-{k} regret t = {t:.3f}, surrogate regret ε = {cost}.",
+            f"{shown}: top-{k} regret t = {t:.3g}, surrogate regret ε = {cost}.",
             _verdict(chosen, k, proved, printed, broken) if t else "The list is a best one.",
         ]
 
@@ -201,7 +221,7 @@ def _verdict(loss: Loss, k: int, proved: float, printed: float, broken: bool) ->
     """What is true and what was printed at one input."""
     if np.isnan(proved):
         return "The paper prints no bound for this loss, and none is proved."
-    true = f"True: this t needs ε ≥ {proved:.2g}." if proved else f"True: {_NO_BOUND}."
+    true = f"True: this t needs ε ≥ {proved:.2g}." if proved else "True: this t can cost nothing."
     if not (theorem := theorem_on(loss, k, 3)):
         return true
     elsewhere = "" if theorem[1] else ", but not everywhere"

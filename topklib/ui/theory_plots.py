@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from topklib import theory
 from topklib._checks import Array, to_numpy
 from topklib.losses import AnyLoss, Loss, get_loss, surrogate_loss
+from topklib.theory.bounds import dead_zone
 from topklib.theory.records import record
 from topklib.ui import style
 from topklib.ui.style import EPS_LABEL, PRINTED, PROVED
@@ -76,13 +77,20 @@ def plot_curves(
     return figure
 
 
-def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], lowest: float) -> None:
+def drawn_regrets(t: np.ndarray, loss: Loss, k: int, n: int) -> np.ndarray:
+    """`t`, with more points just above a dead zone, where ε rises through all decades at once."""
+    free = dead_zone(loss, k, n)
+    return np.union1d(t, free + (1 - free) * np.geomspace(1e-15, 1, 60)) if free else t
+
+
+def _draw_bounds(axes: Axes, loss: Loss, least: Callable[..., np.ndarray], t: np.ndarray) -> None:
     """Both bounds in the (ε, t) plane. Everything above a true bound is impossible."""
-    t, title, known = np.geomspace(lowest, 1, 100), style.loss_title(loss.name), record(loss)
-    if known and least(t).any():
-        axes.plot(least(t), t, **PROVED)
+    lowest, title, known = t[0], style.loss_title(loss.name), record(loss)
+    if known:
+        eps = least(t)
+        axes.plot(eps[eps > 0], t[eps > 0], **PROVED)
     else:
-        title += ": no vanishing bound" if known else ": no proved bound"
+        title += ": no proved bound"
     if known and known.printed:
         axes.plot(least(t, printed=True), t, **PRINTED)
     axes.set(xscale="log", yscale="log", xlabel=EPS_LABEL, ylim=(lowest, 1.3), title=title)
@@ -94,9 +102,10 @@ def plot_calibration(curves: Sequence[theory.CalibrationCurve]) -> Figure:
     figure, axes = style.panels(len(curves), height=3.1 if len(curves) > 2 else 3.8)
     for panel, curve in zip(axes, curves, strict=True):
         least = partial(theory.psi, loss=curve.loss, k=curve.k, n=curve.n)
-        _draw_bounds(panel, curve.loss, least, curve.t.min() / 1.5)
-        # Without a proved bound, a regret that is tiny beside the others is rounding error.
-        zero = 0 if record(curve.loss) and least(1.0) else 1e-14 * min(1, curve.eps.max())
+        t = np.geomspace(curve.t.min() / 1.5, 1, 100)
+        _draw_bounds(panel, curve.loss, least, drawn_regrets(t, curve.loss, curve.k, curve.n))
+        # In a search's curve, a regret that is tiny beside the others is rounding error.
+        zero = 0 if curve.exact else 1e-14 * min(1, curve.eps.max())
         top = 5 if curve.loss.source else 5 * (curve.eps.max() or 1)
         edge = min(2e-8 * top, curve.eps[curve.eps > zero].min(initial=1) / 3)
         colour, free = style.loss_colour(curve.loss.name), curve.t[curve.eps < edge]
@@ -104,7 +113,8 @@ def plot_calibration(curves: Sequence[theory.CalibrationCurve]) -> Figure:
         panel.set(xlim=(edge, top), ylabel=f"top-{curve.k} regret t")
         if len(free):
             panel.annotate("ε = 0", (edge, free.max()), (8, 0), textcoords="offset points")
-    axes[0].plot([], [], "o", color=style.GREY, label="worst case found")
+    label = "exact curve" if all(curve.exact for curve in curves) else "worst case found"
+    axes[0].plot([], [], "o", color=style.GREY, label=label)
     return style.legend_below(figure)
 
 
@@ -117,7 +127,8 @@ def plot_paths(paths: Sequence[theory.RegretPath], k: int | None = None) -> Figu
     for panel, path in zip(axes, paths, strict=True):
         n, colour = path.scores.shape[1], style.loss_colour(path.loss.name)
         least = partial(theory.selector_psi, m=n) if k is None else partial(theory.psi, k=k, n=n)
-        _draw_bounds(panel, path.loss, partial(least, loss=path.loss), min(lowest, 1e-3))
+        drawn = drawn_regrets(np.geomspace(min(lowest, 1e-3), 1, 100), path.loss, k or 1, n)
+        _draw_bounds(panel, path.loss, partial(least, loss=path.loss), drawn)
         eps, t = path.eps.clip(min=1e-7), path.t.clip(min=lowest)
         panel.plot(eps, t, ".-", color=colour, linewidth=1)
         panel.plot(eps[-1], t[-1], "*", color=colour, markersize=17, markeredgecolor="white")
