@@ -38,6 +38,10 @@ def results_on(device):
         tk.topk_accuracy(scores, labels, [1, 2]).float(),
         tk.recall_at_k(scores, relevant, [1, 2]).float(),
         sets.plug_in_k(scores),
+        tk.cardinality_costs(scores, labels, sets.threshold_sizes(smooth, [0.3, 0.1])),
+        tk.get_loss("gce", ignore_index=1)(smooth, labels),
+        multilabel.Threshold(0.8).fit(smooth, relevant).predict_set(smooth),
+        multilabel.recall_costs(scores, relevant, [1, 2]).float(),
         sets.Threshold(0.8).fit(scores, labels).predict_set(scores),
         *losses,
         *(torch.autograd.grad(loss, smooth)[0] for loss in losses),
@@ -100,7 +104,15 @@ def sweep(put, device):
     return [experiments.sweep(device, ["five.npz"], epochs=1, device=device, jobs=1).coverage]
 
 
+def train_selector(put, **on):
+    own = tk.cost_loss(lambda r, c: ((r + c) ** 2).sum(1))
+    cases = [(-S, "logistic"), (-S, own), (0 * S + np.arange(5, dtype=np.float32), "hinge")]
+    models = [tk.train_selector(put(X), put(c), loss, epochs=2, **on) for c, loss in cases]
+    return [tk.predict_scores(model, put(X)) for model in models]
+
+
 CALLS = {
+    "train_selector": train_selector,
     "train": train,
     "train_multilabel": train_multilabel,
     "base_scores": lambda put, **on: tk.base_scores(put(X), put(Y), put(X), epochs=2, **on),

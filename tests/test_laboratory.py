@@ -129,7 +129,7 @@ def test_a_dead_zone_is_told_from_a_steep_power_at_its_edge(curve, abrupt):
 
     land = SimpleNamespace(n=3, scale=1, noise=2e-16, regrets=regrets)
     path = _paths.Paths(np.eye(3)[[0]], np.eye(3)[[1]], np.array([[True, False, True]]))
-    rung = np.flatnonzero(analysis._RUNGS == 0.4)
+    rung = np.flatnonzero(analysis.RUNGS == 0.4)
     found, missed = analysis._ends_abruptly(land, path, rung, np.zeros((1, 1, 3)))
     assert (found.item(), missed.item()) == (abrupt, False)
     assert 0.4499 < asked[-1][0] <= 0.45 < asked[-1][1] < 0.4501

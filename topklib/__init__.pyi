@@ -21,6 +21,7 @@ from .data import load_scores as load_scores
 from .losses import CATALOGUE as CATALOGUE
 from .losses import LOSSES as LOSSES
 from .losses import Loss as Loss
+from .losses import cost_loss as cost_loss
 from .losses import cost_sensitive_loss as cost_sensitive_loss
 from .losses import custom_loss as custom_loss
 from .losses import get_loss as get_loss
@@ -49,3 +50,4 @@ from .theory import topk_regret as topk_regret
 from .training import base_scores as base_scores
 from .training import predict_scores as predict_scores
 from .training import train as train
+from .training import train_selector as train_selector

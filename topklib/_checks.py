@@ -162,6 +162,13 @@ def require_probabilities(s: Tensor, name: str = "scores") -> None:
         )
 
 
+def require_unit_range(x: Tensor, name: str, advice: str = "") -> None:
+    """Require entries in [0, 1]."""
+    require_finite(x, name)
+    if (row := first((x < 0) | (x > 1))) is not None:
+        raise ValueError(f"{name} must lie in [0, 1], but row {row} does not{advice}")
+
+
 def feature_matrix(features: Array, keep_precision: bool = False) -> Tensor:
     """(N, d) finite float32; with `keep_precision`, float64 if a column would be blurred."""
     x = as_floats(features, "features").detach()

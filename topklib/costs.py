@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from topklib._labels import scores_and_labels
 from topklib._scores import are_probabilities
 from topklib.metrics import last_argmax, ranks_of
 
-__all__ = ["cardinality_costs", "doubling_ks", "plug_in_k"]
+__all__ = ["cardinality_costs", "doubling_ks", "plug_in_k", "threshold_sizes"]
 
 SizeCost = str | Callable[[int], float]
 _SIZE_COSTS: dict[str, Callable[[int], float]] = {"log": math.log, "linear": float}
@@ -40,6 +41,19 @@ def size_prices(ks: Sequence[int], lam: float, size_cost: SizeCost) -> Tensor:
     return check.number(lam, "lam") * torch.tensor(prices, dtype=torch.float64, device="cpu")
 
 
+def priced_sizes(ks: Array, s: Tensor, lam: float, size_cost: SizeCost) -> tuple[Tensor, Tensor]:
+    """Checked sizes and their λ C(k): (1, m) for one K, or (N, m) for one in each row of `s`."""
+    if len(np.shape(ks)) == 2:
+        check.same_rows(s, "scores", ks, "ks")
+        distinct, places = np.unique(check.to_numpy(ks), return_inverse=True)
+        sizes = check.many_k(distinct.tolist(), s.shape[1])
+    else:
+        sizes = check.many_k(ks, s.shape[1])
+        places = np.arange(len(sizes))[None]
+    index, prices = torch.from_numpy(places), size_prices(sizes, lam, size_cost).to(s.dtype)
+    return torch.tensor(sizes, device="cpu")[index].to(s.device), prices[index].to(s.device)
+
+
 def costs_at_ranks(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
     """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
     misses = ranks[:, None] > torch.tensor(ks, device="cpu").to(ranks.device)
@@ -61,7 +75,7 @@ def cheapest_k(covered: Tensor, ks: Sequence[int], lam: float, size_cost: SizeCo
 def cardinality_costs(
     scores: Array,
     labels: Array,
-    ks: Sequence[int],
+    ks: Array,
     lam: float = 0.05,
     size_cost: SizeCost = "log",
     *,
@@ -71,14 +85,33 @@ def cardinality_costs(
 
     `size_cost` is "log", "linear", or a function of k that is never negative. All rows
     are divided by one constant: scaling each row by its own could change the best k.
+    `ks` may also be (N, m) sizes that differ from row to row, such as `threshold_sizes`.
 
     >>> cardinality_costs([[3, 2, 1]], [1], ks=[1, 2], lam=0.5, size_cost="linear").tolist()
     [[0.75, 0.5]]
     """
     s, y = scores_and_labels(scores, labels, classes)
-    sizes = check.many_k(ks, s.shape[1])
-    prices = size_prices(sizes, lam, size_cost).to(s.dtype).to(s.device)
-    return check.like(costs_at_ranks(ranks_of(s, y), sizes, prices), scores)
+    sizes, prices = priced_sizes(ks, s, lam, size_cost)
+    misses = ranks_of(s, y)[:, None] > sizes
+    return check.like((misses + prices) / (1 + prices.max()), scores)
+
+
+def threshold_sizes(
+    scores: Array, thresholds: Sequence[float], *, probabilities: bool | None = None
+) -> Array:
+    """(N, len(thresholds)): how many labels have a softmax of at least each threshold, or 1.
+
+    Such a set is a top-k set whose k depends on the row, so `cardinality_costs` can price it.
+
+    >>> threshold_sizes([[0.5, 0.3, 0.2]], [0.9, 0.25]).tolist()
+    [[1, 2]]
+    """
+    s = check.score_matrix(scores).detach()
+    p = s if are_probabilities(s, probabilities) else s.softmax(1)
+    levels = [check.number(each, "a threshold", 0, 1) for each in thresholds]
+    if not levels:
+        raise ValueError("give at least one threshold")
+    return check.like(torch.stack([(p >= x).sum(1) for x in levels], 1).clamp(min=1), scores)
 
 
 def plug_in_k(

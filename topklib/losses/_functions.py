@@ -25,12 +25,13 @@ def surrogate_loss(
     constrained one Σ_{j ≠ y} Φ(−h_j) after the scores are centred.
 
     Args:
-        scores: (N, n) logits.
+        scores: (N, n) logits, or (N, n, ...) with (N, ...) labels, as a `Loss` takes them.
         labels: (N,) column numbers, or names that are among `classes`.
         loss: a name in `CATALOGUE`, or anything else that `get_loss` takes.
         reduction: "mean", "sum" or "none".
         validate: False skips the checks of values, so that an accelerator never waits for the host.
-        **params: the loss's parameters, and the `k` of a loss that depends on it (2 by default).
+        **params: the loss's parameters, the `k` of a loss that depends on it (2 by default), and
+            `ignore_index`, a label to leave out: by default none, and −100 in sequences.
 
     Returns:
         A differentiable tensor on the device of the scores: a number, or (N,) for "none".
@@ -42,6 +43,8 @@ def surrogate_loss(
     1000.0
     """
     chosen = get_loss(loss, **params)
+    if classes is None and (chosen.ignore_index is not None or getattr(scores, "ndim", 2) > 2):
+        return chosen(scores, labels, reduction=reduction, validate=validate)
     s, y = scores_and_labels(scores, labels, classes, validate)
     return check.reduced(chosen.per_row(s, y, checked=validate), reduction)
 
@@ -56,10 +59,11 @@ def cost_sensitive_loss(
     validate: bool = True,
     **params: float,
 ) -> Tensor:
-    """The selector's loss Σ_j w_j Φ_j, where Φ_j is the loss's term for the j-th choice of k.
+    """The selector's loss Σ_j w_j Φ_j, where Φ_j is the loss's term for the j-th option.
 
     The weights w are c for a constrained loss, and 1 − c for any other. With `shift` they are
     c − min c and max c − c, which have the same best selector and allow costs of any size.
+    A `cost_loss` is its own function of the costs, which `shift` leaves as they are.
 
     Args:
         selector_scores: (N, m) scores of the m choices.
@@ -83,9 +87,8 @@ def cost_sensitive_loss(
     if validate:
         check.require_finite(c, "costs")
         chosen.check_scores(s, "selector_scores")
-    if validate and not shift and (row := check.first((c < 0) | (c > 1))) is not None:
-        raise ValueError(
-            f"costs must lie in [0, 1], but row {row} does not: divide all rows by one constant, "
-            "as cardinality_costs does, or pass shift=True"
-        )
+    if validate and (chosen.takes_costs or not shift):
+        advice = ": divide all rows by one constant, as cardinality_costs does"
+        advice += "" if chosen.takes_costs else ", or pass shift=True"
+        check.require_unit_range(c, "costs", advice)
     return check.reduced(chosen.weighted(s, chosen.cost_weights(c, shift)), reduction)

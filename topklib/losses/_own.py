@@ -65,7 +65,7 @@ class _Function:
                 f"the loss {self.name} returned a {type(values).__name__}, which has no gradient: "
                 "it must return a torch tensor"
             )
-        if values.shape != y.shape:
+        if values.shape != y.shape[:1]:
             raise ValueError(
                 f"the loss {self.name} returned the shape {tuple(values.shape)} for {len(y)} rows: "
                 "it must return one value for each row, with no mean or sum over them"

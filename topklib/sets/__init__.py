@@ -1,6 +1,6 @@
 """Prediction sets: the paper's selector, `AdaptiveTopK`, baselines and their evaluation."""
 
-from topklib.costs import cardinality_costs, doubling_ks, plug_in_k
+from topklib.costs import cardinality_costs, doubling_ks, plug_in_k, threshold_sizes
 from topklib.sets.adaptive import AdaptiveTopK
 from topklib.sets.baselines import APS, RAPS, FixedTopK, Threshold
 from topklib.sets.comparison import Comparison, compare_sets
@@ -28,4 +28,5 @@ __all__ = [
     "load",
     "plug_in_k",
     "selector_grid",
+    "threshold_sizes",
 ]

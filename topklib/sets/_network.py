@@ -1,9 +1,6 @@
 """The selector's network: a trunk with two hidden layers, and one head for each (K, λ)."""
 
-import copy
-import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +12,8 @@ from topklib import _loop
 from topklib.costs import SizeCost, costs_at_ranks, size_prices
 from topklib.losses import Loss
 from topklib.sets.nested import Rows
+from topklib.training import fit_selector
 
-STEPS = 4000
-_PATIENCE = 300
 _LEADING = 128
 _LOWEST = -20.0
 
@@ -77,31 +73,6 @@ def forward(weights: dict[str, np.ndarray], x: np.ndarray) -> Tensor:
     return out
 
 
-class _BestAverage:
-    """A running mean of a network's weights, and its state when the held-out risk was least."""
-
-    def __init__(self, network: nn.Sequential, risk: Callable[[nn.Module], float]) -> None:
-        self.mean, self.best, self.risk = copy.deepcopy(network), copy.deepcopy(network), risk
-        pairs = zip(self.mean.parameters(), network.parameters(), strict=True)
-        self.pairs = [(mean.data, weight.data) for mean, weight in pairs]
-        self.steps, self.best_step, self.least = 0, 0, math.inf
-
-    def step(self) -> None:
-        self.steps += 1
-        if self.steps % 4 == 0:
-            for mean, weight in self.pairs:
-                mean.lerp_(weight, 16 / (self.steps + 12))  # mostly the last third of the steps
-
-    def judge(self, may_stop: bool) -> None:
-        with torch.no_grad():
-            risk = self.risk(self.mean)
-        if risk < self.least:
-            self.best_step, self.least = self.steps, risk
-            self.best.load_state_dict(self.mean.state_dict())
-        if may_stop and self.steps > 1.5 * self.best_step + _PATIENCE:
-            raise StopIteration
-
-
 def fit(
     rows: Rows,
     objective: Objective,
@@ -116,48 +87,20 @@ def fit(
 ) -> dict[str, np.ndarray]:
     """Train on the sum of the heads' losses, and return the weights.
 
-    The rows numbered in `held` train nothing, and choose the epoch whose weights are returned.
-    The network then learns what to add to the outputs `start`, and begins by adding nothing.
+    `held` is that of `fit_selector`. With `start`, the network learns what to add to those outputs.
     """
     where = _loop.pick_device(device)
     tables = [table.to(where) for table in objective.tables(rows.scores.shape[1])]
     x = check.as_floats(inputs(rows), "features").to(where)
-    mean, scale = _loop.moments(x)
     places = torch.tensor(rows.ranks() - 1, device=where)
     start = None if start is None else start.to(where)
-    passes = _loop.epochs_for(STEPS, len(x), most=400) if epochs is None else epochs
 
-    def risk(network: nn.Module, batch: Tensor) -> Tensor:
-        outputs = network((x[batch] - mean) / scale)  # not beforehand, which would copy them all
+    def risk(outputs: Tensor, batch: Tensor) -> Tensor:
         outputs = outputs if start is None else outputs + start[batch]
         place, heads = places[batch], zip(objective.heads(outputs), tables, strict=True)
         each = [objective.loss.weighted(head, table[place]) for head, table in heads]
         return torch.cat(each, 1).sum() / len(batch)
 
-    # Weights are averaged: the 1 − c of neighbouring k differ by less than Adam's own noise.
-    recipe = _loop.Recipe(passes, average=held is None)
-    with _loop.seeded(seed, where):
-        network = _loop.mlp(x.shape[1], hidden, sum(table[0].numel() for table in tables)).to(where)
-        if held is None:
-            _loop.fit(network, lambda i: risk(network, i), len(x), recipe, progress=progress)
-            return arrays_of(network, mean, scale)
-        for weight in network[-1].parameters():
-            nn.init.zeros_(weight)
-        judged = torch.tensor(held, device=where)
-        trained = torch.tensor(np.setdiff1d(np.arange(len(x)), held), device=where)
-        average = _BestAverage(network, lambda model: float(risk(model, judged)))
-
-        def batch_loss(batch: Tensor) -> Tensor:
-            average.step()
-            return risk(network, trained[batch])
-
-        with suppress(StopIteration):
-            _loop.fit(
-                network,
-                batch_loss,
-                len(trained),
-                recipe,
-                progress=progress,
-                after_epoch=lambda: average.judge(may_stop=epochs is None),
-            )
-    return arrays_of(average.best, mean, scale)
+    moments, width = _loop.moments(x), sum(table[0].numel() for table in tables)
+    network = fit_selector(x, moments, width, risk, held, hidden, epochs, seed, progress)
+    return arrays_of(network, *moments)

@@ -37,3 +37,7 @@ from .search.conjectures import check_bound as check_bound
 from .search.conjectures import find_counterexample as find_counterexample
 from .search.grid import VerdictGrid as VerdictGrid
 from .search.grid import analyse_grid as analyse_grid
+from .search.selectors import CostWitness as CostWitness
+from .search.selectors import SelectorAnalysis as SelectorAnalysis
+from .search.selectors import analyse_selector as analyse_selector
+from .search.selectors import check_selector_bound as check_selector_bound

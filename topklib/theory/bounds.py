@@ -132,6 +132,7 @@ def selector_psi(
     printed: bool = False,
     *,
     exact: bool = False,
+    shift: bool = False,
     n: Any = None,
     **params: Any,
 ) -> Any:
@@ -146,9 +147,9 @@ def selector_psi(
     symbolic = _symbolic(t, m, n, *symbols.values())
     values = num.constant(t, sympy.S.One) if symbolic else checked_regrets(t, "t", 1)
     if exact:
-        least = _exact_selector(chosen, m, printed, **symbols)(values)
+        least = _exact_selector(chosen, m, printed, shift, **symbols)(values)
     else:
-        power, constant = _selector_shape(chosen, m, n, printed, values, **symbols)
+        power, constant = _selector_shape(chosen, m, n, printed, shift, values, **symbols)
         least = values**power / constant if power else 0 * values
     return least if symbolic else shaped_like(least, t)
 
@@ -160,6 +161,7 @@ def selector_regret_bound(
     printed: bool = False,
     *,
     exact: bool = False,
+    shift: bool = False,
     n: int | None = None,
     **params: float,
 ) -> Any:
@@ -171,6 +173,8 @@ def selector_regret_bound(
         printed, n: the constants of Theorems 15 and 16, which are stated with the number of
             classes `n`. They hold with `m` in its place, which is used if `n` is not given.
         exact: the best bound for m ≥ 2, which is proved too but is no power. Only for numbers.
+        shift: `eps` is that of the shifted weights. The same constants hold, and with two options
+            those of the square roots are halved.
 
     Returns:
         The shape of `eps`. Proved values are cut off at 1; a sympy expression is not.
@@ -182,9 +186,9 @@ def selector_regret_bound(
     if exact:
         if _symbolic(eps):
             raise TypeError("with exact, the bound takes numbers: selector_psi has its inverse")
-        function = _exact_selector(get_loss(loss, **params), m, printed)
+        function = _exact_selector(get_loss(loss, **params), m, printed, shift)
         return shaped_like(_invert(function, values, 1), eps)
-    power, constant = _selector_shape(get_loss(loss, **params), m, n, printed, values)
+    power, constant = _selector_shape(get_loss(loss, **params), m, n, printed, shift, values)
     bound = (constant * values) ** (num.constant(1, values) / power) if power else values**0
     if _symbolic(eps):
         return bound
@@ -297,8 +301,10 @@ def _exact_function(loss: Loss, k: int, n: int | None, printed: bool) -> Formula
     return lambda t: np.maximum(proved(t), np.interp(t.astype(float), *hull(loss, k, n)))
 
 
-def _exact_selector(loss: Loss, m: Any, printed: bool, **symbols: Any) -> Formula:
+def _exact_selector(loss: Loss, m: Any, printed: bool, shift: bool, **symbols: Any) -> Formula:
     formula = _exact_record(loss, printed).selector_exact
+    if shift:
+        raise ValueError("no exact curve is known for shifted weights: leave out exact or shift")
     if m is None:
         _require_free_of("m", partial(formula, sympy.Symbol("t")), loss)
     m = None if m is None else _size(m, "m", 1)
@@ -349,7 +355,9 @@ def _invert(function: Formula, eps: np.ndarray, top: float) -> np.ndarray:
     return bits.view(np.float64)
 
 
-def _selector_shape(loss: Loss, m: Any, n: Any, printed: bool, like: Any, **symbols: Any) -> Any:
+def _selector_shape(
+    loss: Loss, m: Any, n: Any, printed: bool, shift: bool, like: Any, **symbols: Any
+) -> Any:
     """The power and the constant of the selector's bound, which are None if none is known."""
     size = None if m is None else _size(m, "m", 1)
     if n is not None:
@@ -360,4 +368,7 @@ def _selector_shape(loss: Loss, m: Any, n: Any, printed: bool, like: Any, **symb
         return None, None
     if size is None:
         _require_free_of("m", formula, loss)
-    return formula(size, **num.constants(loss.params | symbols, like))
+    power, constant = formula(size, **num.constants(loss.params | symbols, like))
+    # One of two shifted weights is 0 in every example, so their means add up to at most 1, not 2.
+    halved = shift and not printed and m == 2 and power == 2
+    return power, constant * num.constant(1, like) / 2 if halved else constant

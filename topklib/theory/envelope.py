@@ -79,6 +79,6 @@ def best_constant(loss: AnyLoss, k: int, n: int, **params: float) -> float:
         return worst_cases(t.ravel(), chosen, k, n).eps.reshape(t.shape) / t**2
 
     t = _GRID[_GRID > 1e-30]
-    best = ratio(t).argmin(keepdims=True)
+    best = ratio(t).argmin(0, keepdims=True)
     low, high = t[(best - 1).clip(min=0)], t[(best + 1).clip(max=len(t) - 1)]
     return float(ratio(least(ratio, low, high))[0])

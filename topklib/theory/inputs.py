@@ -30,11 +30,11 @@ def as_vectors(x: Array, name: str, least: int) -> np.ndarray:
     return values
 
 
-def as_distribution(p: Array) -> np.ndarray:
-    values = as_vectors(p, "p", 2)
-    require(values >= 0, "p has a negative entry")
+def as_distribution(p: Array, name: str = "p", least: int = 2) -> np.ndarray:
+    values = as_vectors(p, name, least)
+    require(values >= 0, f"{name} has a negative entry")
     mass = total(values)
-    require(abs(mass - 1) < 2e-3, "p does not sum to 1")
+    require(abs(mass - 1) < 2e-3, f"{name} does not sum to 1")
     # A rounded p is rescaled, since a tight bound would not survive a total above 1.
     return np.where(abs(mass - 1) > 1e-14, values / mass, values)
 
@@ -43,6 +43,17 @@ def as_costs(costs: Array) -> np.ndarray:
     values = as_vectors(costs, "costs", 1)
     require((values >= 0) & (values <= 1), "costs has an entry outside [0, 1]")
     return values
+
+
+def as_mixture(costs: Array, chances: Array) -> tuple[np.ndarray, np.ndarray]:
+    """(..., A) chances and (..., A, m) costs. Without `chances`, one cost vector is certain."""
+    c = as_costs(costs)
+    if chances is None:
+        return np.ones(1), c[..., None, :]
+    q = as_distribution(chances, "chances", 1)
+    if q.shape not in (c.shape[:-1], c.shape[-2:-1]):
+        raise ValueError(f"chances has shape {q.shape}, and costs {c.shape}: give one for each row")
+    return q, c
 
 
 def paired_rows(given: np.ndarray, scores: Array, loss: Loss | None = None) -> list[np.ndarray]:

@@ -1,8 +1,8 @@
 """The least value of Σ_j w_j Φ_j over all scores or bounded ones, and scores that reach it.
 
 The weights w are p for a comp-sum loss and 1 − p for a constrained one; cost-sensitive losses
-have their own. A loss without a closed form is solved numerically. A `bound` is the B of scores in
-[−B, B]: one number, or one for each row.
+have their own, and a `cost_loss` has fixed costs. A loss without a closed form is solved
+numerically. A `bound` is the B of scores in [−B, B]: one number, or one for each row.
 """
 
 from functools import lru_cache
@@ -18,6 +18,7 @@ from topklib.theory.records import record
 
 def weights(loss: Loss, p: np.ndarray) -> np.ndarray:
     """The weights that turn Σ_j w_j Φ_j into the expected loss under `p`."""
+    loss.require_labels()
     if not loss.constrained:
         return p
     # Subtracting a probability near 1 from the total would lose the small ones.
@@ -33,13 +34,13 @@ def _precise_phi(loss: Loss) -> Any:
 
 def risk(loss: Loss, w: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Σ_j w_j Φ_j: by the training code for floats, and from sympy's Φ for mpmath numbers."""
-    if loss.family == "general":
+    if loss.expression is None:
         w, scores = w.astype(float), scores.astype(float)
     if not num.is_precise(w):
         if loss.constrained:  # the mean of scores with a large offset would be rounded
             scores = scores - np.where(abs(scores[..., :1]) > 1e3, scores[..., :1], 0)
         values = loss.weighted(num.tensor(scores), num.tensor(w)).detach().double().numpy()
-        if loss.family == "general":
+        if loss.expression is None:
             num.require(values == values, f"the {loss.title} loss returned NaN")
         return values
     if loss.constrained:
@@ -73,8 +74,11 @@ def best_scores(loss: Loss, w: np.ndarray, rough: bool = False, bound: Any = Non
         return (scores - middle).clip(-limit, limit)
     if known := record(loss):
         return known.scores(w, **num.constants(loss.params, w))
-    from topklib.theory.solvers import separable, surface  # the paper's losses never load them
+    from topklib.theory.solvers import mixtures, separable, surface  # the paper's losses need none
 
+    if loss.takes_costs:
+        fixed = mixtures.packed(np.ones(1), w.astype(float)[..., None, :])
+        return mixtures.CostSurface(loss, w.shape[-1]).best_scores(fixed)
     if loss.family == "general":
         return surface.surface_of(loss, w.shape[-1]).best_scores(w.astype(float))
     return separable.minimise(loss, w.astype(float), rough)

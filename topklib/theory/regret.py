@@ -21,7 +21,7 @@ from topklib._checks import Array
 from topklib.losses import AnyLoss, Loss, get_loss
 from topklib.theory import arithmetic as num
 from topklib.theory import optima
-from topklib.theory.inputs import as_costs, as_distribution, checked_bound, paired_rows, result
+from topklib.theory.inputs import as_distribution, as_mixture, checked_bound, paired_rows, result
 from topklib.theory.records import record
 
 
@@ -61,14 +61,19 @@ def topk_regret(p: Array, scores: Array, k: int) -> Any:
     return result(summands.sum(-1), scores)
 
 
-def selector_regret(costs: Array, scores: Array) -> Any:
-    """c_j − min c, where j is the choice of k with the best score (Lemma 20).
+def selector_regret(costs: Array, scores: Array, *, chances: Array = None) -> Any:
+    """c_j − min c, where j is the option with the best score (Lemma 20).
 
     Args:
-        costs: (..., m) expected costs in [0, 1], one for each choice of k.
+        costs: (..., m) expected costs in [0, 1], one for each option.
         scores: (..., m) the selector's scores. Ties go to the highest index.
+        chances: (..., A), if the costs are random. `costs` is then (..., A, m): the A cost vectors
+            that an input can have.
+
+    >>> round(selector_regret([[0, 0.45], [1, 0.45]], [1, 0], chances=[0.5, 0.5]), 12)
+    0.05
     """
-    c, s = paired_rows(as_costs(costs), scores)
+    c, s = paired_rows(_mean(*as_mixture(costs, chances)), scores)
     return result(in_order(c, s)[..., 0] - c.min(-1), scores)
 
 
@@ -130,35 +135,85 @@ def surrogate_regret(
     return result(excess_risk(chosen, weigh, q, q, s, checked_bound(score_bound, s)), scores)
 
 
-def cost_sensitive_risk(costs: Array, scores: Array, loss: AnyLoss, **params: float) -> Any:
+def _mean(chances: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Over the cost vectors of a mixture. Rounding cannot take it above 1."""
+    if values.shape[-2] == 1:
+        return values[..., 0, :]
+    return np.minimum((chances[..., None] * values).sum(-2), 1)
+
+
+def cost_sensitive_risk(
+    costs: Array,
+    scores: Array,
+    loss: AnyLoss,
+    *,
+    chances: Array = None,
+    shift: bool = False,
+    **params: float,
+) -> Any:
     """Σ_j w_j Φ_j(h), with w = 1 − c for a comp-sum loss and w = c for a constrained one.
 
-    These are the surrogates of Theorems 15 and 16, on the arguments of `selector_regret`.
+    These are the surrogates of Theorems 15 and 16, on the arguments of `selector_regret`. `shift`
+    is that of `cost_sensitive_loss`. With it, or with a `cost_loss`, the risk depends on more than
+    the mean costs: without `chances`, the costs are taken for fixed.
     """
-    chosen = get_loss(loss, **params).at(1)
-    c, s = paired_rows(as_costs(costs), scores, chosen)
-    return result(optima.risk(chosen, chosen.cost_weights(c), s), scores)
+    chosen, (q, c) = get_loss(loss, **params).at(1), as_mixture(costs, chances)
+    w, s = paired_rows(_mean(q, chosen.cost_weights(c, shift)), scores, chosen)
+    if chosen.takes_costs:
+        each = optima.risk(chosen, *np.broadcast_arrays(c, s[..., None, :]))
+        return result((q.astype(float) * each).sum(-1), scores)
+    return result(optima.risk(chosen, w, s), scores)
 
 
 def best_cost_sensitive_risk(
-    costs: Array, loss: AnyLoss, *, score_bound: float | None = None, **params: float
+    costs: Array,
+    loss: AnyLoss,
+    *,
+    chances: Array = None,
+    shift: bool = False,
+    score_bound: float | None = None,
+    **params: float,
 ) -> Any:
-    """inf_h Σ_j w_j Φ_j(h): the least `cost_sensitive_risk`, in the class of `best_risk`."""
-    chosen = get_loss(loss, **params).at(1)
-    w = chosen.cost_weights(as_costs(costs))
-    return result(optima.best_risk(chosen, w, bound=checked_bound(score_bound)), costs)
+    """The least `cost_sensitive_risk`, in the class of `best_risk`. A `cost_loss` is searched."""
+    chosen, (q, c) = get_loss(loss, **params).at(1), as_mixture(costs, chances)
+    bound = checked_bound(score_bound)
+    if chosen.takes_costs and bound is None:
+        from topklib.theory.solvers.mixtures import CostSurface, packed  # the eight never load it
+
+        land, p = CostSurface(chosen, c.shape[-1]), packed(q, c).astype(float)
+        return result(land.risk(p, land.best_scores(p)), costs)
+    w = _mean(q, chosen.cost_weights(c, shift))
+    return result(optima.best_risk(chosen, w, bound=bound), costs)
 
 
 def cost_sensitive_regret(
-    costs: Array, scores: Array, loss: AnyLoss, *, score_bound: float | None = None, **params: float
+    costs: Array,
+    scores: Array,
+    loss: AnyLoss,
+    *,
+    chances: Array = None,
+    shift: bool = False,
+    score_bound: float | None = None,
+    **params: float,
 ) -> Any:
     """ε = `cost_sensitive_risk` − `best_cost_sensitive_risk`, as careful as `surrogate_regret`.
 
     `selector_regret_bound` is for the complete class: give it the ε without a `score_bound`.
+
+    >>> round(cost_sensitive_regret([0.2, 0.5], [0, 0], "logistic", shift=True), 4)  # 0.3 ln 2
+    0.2079
     """
-    chosen = get_loss(loss, **params).at(1)
-    c, s = paired_rows(as_costs(costs), scores, chosen)
+    chosen, (q, atoms) = get_loss(loss, **params).at(1), as_mixture(costs, chances)
+    c, s = paired_rows(_mean(q, atoms), scores, chosen)
     bound = checked_bound(score_bound, s)
+    if chosen.takes_costs:
+        best = best_cost_sensitive_risk(atoms, chosen, chances=q, score_bound=bound)
+        return result(
+            np.maximum(cost_sensitive_risk(atoms, s, chosen, chances=q) - best, 0), scores
+        )
+    if shift:
+        w = paired_rows(_mean(q, chosen.cost_weights(atoms, shift)), s)[0]
+        return result(excess_risk(chosen, lambda w: w, w, -c, s, bound), scores)
     return result(excess_risk(chosen, chosen.cost_weights, c, -c, s, bound), scores)
 
 

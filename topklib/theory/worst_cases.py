@@ -154,7 +154,7 @@ def _searched(t: np.ndarray, loss: Loss, k: int, n: int) -> list[WorstCases]:
         largest = np.minimum(n, np.floor(2 * k / t))
         sizes = np.array([2 * k * whole, largest])
         if _power(loss) > 2:  # the best size may lie between, in a narrow dip: search in parts
-            ends = np.geomspace(*sizes, 5)
+            ends = np.geomspace(sizes[0], sizes[1], 5)
             sizes = least(lambda x: regret(_Tie(t, k, x.round(), 1.0)), ends[:-1], ends[1:], 3)
         found += [solved(_Tie(t, k, size.round(), whole)) for size in sizes]
         if np.any(largest < n):  # a light label takes what a full tie cannot hold

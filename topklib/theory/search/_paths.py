@@ -127,7 +127,7 @@ def paths(surface: Surface, k: int, rng: np.random.Generator, extra: int) -> Pat
         if not surface.symmetric:  # one swap, in both directions
             shapes = 2 * [(weights, j) for weights, j in shapes if j == 1]
             swapped = order + (order == k - 1) - (order == k)
-            orders = np.repeat([order, swapped], len(shapes) // 2, axis=0)
+            orders = list(np.repeat([order, swapped], len(shapes) // 2, axis=0))
     elif extra and not surface.symmetric:
         # Each pair of labels meets at the edge of the set, in both directions.
         places = np.arange(n)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -25,14 +26,15 @@ from topklib.theory.search import _paths
 from topklib.theory.search.calibration import CalibrationCurve, calibration_curve, exact_cases
 from topklib.theory.solvers.surface import Regrets, Surface, leads, surface_of
 
-_RUNGS = np.array(
+RUNGS = np.array(
     [0.999, 0.9, 0.75, 0.6, 0.5, 0.4, 0.33, 0.27, 0.2, 0.14, 0.1, 0.05, 0.02, 5e-3]
     + [10.0**-i for i in range(3, 11)]
 )
 """The values of t at which each path is looked at."""
-_STEEPEST = 25
+STEEPEST = 25
 """Above this rate, floats show too little of the curve to call the loss calibrated."""
 _MOST_ZOOMS = 16
+TOO_STEEP = "its regret sinks below the rounding error too soon to be followed"
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,12 @@ class LossAnalysis:
     rate: float | None = None
     witness: Witness | None = None
     remark: str = ""
-    searched: tuple[float, float] = (1e-3, _RUNGS[0])
+    searched: tuple[float, float] = (1e-3, RUNGS[0])
+
+    @property
+    def loss(self) -> Loss:
+        """The loss that was judged."""
+        return self.curve.loss
 
     @property
     def verdict(self) -> str:
@@ -133,7 +140,7 @@ def analyse_loss(
 
 def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
     """With as many digits as the proved bound says that ε can need; None if undecided."""
-    curve = calibration_curve(loss, k, n, _RUNGS[_RUNGS >= 1e-3][::-1])
+    curve = calibration_curve(loss, k, n, RUNGS[RUNGS >= 1e-3][::-1])
     if dead_zone(loss, k, n):  # the best scores themselves are the first suspects
         p = np.r_[0.6, 0.4, np.zeros(n - 2)]
         scores = optima.best_scores(loss, optima.weights(loss, p)).clip(min=-50)
@@ -149,28 +156,35 @@ def _from_closed_form(loss: Loss, k: int, n: int) -> LossAnalysis | None:
         if digits < 20_000:
             with mpmath.workdps(digits):
                 rate = mpmath.log(max(regrets(2 * small) / regrets(small)), 2)
-            return LossAnalysis(curve, float(rate), searched=(float(small), _RUNGS[0]))
+            return LossAnalysis(curve, float(rate), searched=(float(small), RUNGS[0]))
     return LossAnalysis(curve, remark="its regret is too small even for 20,000 digits")
+
+
+def followed(land: Surface, paths: _paths.Paths) -> Regrets:
+    """The regrets at each rung of each path."""
+    p = paths.at(RUNGS)
+    found = _paths.regrets(land, p, paths.chosen, 2, None)
+    again = unsettled(found, land.scale)
+    if land.symmetric and again.any():  # a loss that favours a label has such paths by right
+        longer = _paths.regrets(land, p[again], paths.chosen[again], 4, found.hints[again])
+        for old, new in zip(found, longer, strict=True):
+            old[again] = new
+    return found
 
 
 def _by_search(loss: Loss, k: int, n: int, seed: int) -> LossAnalysis:
     land = surface_of(loss, n)
     paths = _paths.paths(land, k, np.random.default_rng(seed), max(96 // n, 2))
-    p = paths.at(_RUNGS)
-    found = _paths.regrets(land, p, paths.chosen, 2, None)
-    again = _unsettled(found, land.scale)
-    if land.symmetric and again.any():  # a loss that favours a label has such paths by right
-        longer = _paths.regrets(land, p[again], paths.chosen[again], 4, found.hints[again])
-        for old, new in zip(found, longer, strict=True):
-            old[again] = new
+    p = paths.at(RUNGS)
+    found = followed(land, paths)
     rate, witness, remark = _finding(land, paths, found)
     eps = np.where(found.eps > found.resolution, found.eps, 0)
-    searched = _RUNGS[: _leading(eps.min(0) > 0)] if rate else _RUNGS
+    searched = RUNGS[: _leading(eps.min(0) > 0)] if rate else RUNGS
     lowest = min(witness.t / 100, 1e-3) if witness else searched[-1]
-    shown = np.flatnonzero(lowest <= _RUNGS)[::-1]
+    shown = np.flatnonzero(lowest <= RUNGS)[::-1]
     worst = eps.argmin(0)[shown], shown
     scores = _paths.strict(found.scores[worst], paths.chosen[worst[0]])
-    curve = CalibrationCurve(loss, k, n, _RUNGS[shown], eps[worst], p[worst], scores)
+    curve = CalibrationCurve(loss, k, n, RUNGS[shown], eps[worst], p[worst], scores)
     return LossAnalysis(curve, rate, witness, remark, (searched[-1], searched[0]))
 
 
@@ -178,8 +192,23 @@ def _finding(
     land: Surface, paths: _paths.Paths, found: Regrets
 ) -> tuple[float | None, Witness | None, str]:
     """A rate, or a witness and how it was confirmed, or the reason why there is neither."""
+    witness, remark = blind_spot(land, paths, found, _witness)
+    if witness or remark:
+        return None, witness, remark
+    if _paths.is_folded(land) and not land.symmetric:
+        return None, None, "it does not treat all labels alike, and they are too many to try all"
+    if unsettled(found, land.scale).any():
+        return None, None, "the search did not settle on the best scores for some p"
+    rate = rate_of(found, paths.start.max(1) == 1)
+    return (rate, None, "") if 0 < rate <= STEEPEST else (None, None, TOO_STEEP)
+
+
+def blind_spot(
+    land: Surface, paths: _paths.Paths, found: Regrets, confirm: Callable[..., Any]
+) -> tuple[Any, str]:
+    """What `confirm` makes of a wrong choice that costs nothing; or None, and any doubt."""
     if (found.resolution > 0.01 * land.scale).any():
-        return None, None, "its risk goes on falling as the scores grow, so none are the best"
+        return None, "its risk goes on falling as the scores grow, so none are the best"
     rows, rungs = _suspects(found)
     unclear, disagreed = len(rows) > _MOST_ZOOMS, False
     rivals = found.scores[rows[:_MOST_ZOOMS], rungs[:_MOST_ZOOMS]]
@@ -190,20 +219,13 @@ def _finding(
         abrupt, missed = _ends_abruptly(land, paths.take(some), rungs[batch], found.hints[some])
         unclear = unclear or bool(missed.any())
         for row in some[abrupt][:3]:
-            p = paths.at(_RUNGS)[row, _roomy_rung(found.eps[row] <= found.resolution[row])]
-            if confirmed := _witness(land, p, paths.chosen[row], found.hints[row], rivals):
-                return None, *confirmed
+            p = paths.at(RUNGS)[row, _roomy_rung(found.eps[row] <= found.resolution[row])]
+            if confirmed := confirm(land, p, paths.chosen[row], found.hints[row], rivals):
+                return confirmed
         disagreed = disagreed or bool(abrupt.any())
     if disagreed:
-        return None, None, "a wrong set seemed to cost nothing, but a longer search disagreed"
-    if _paths.is_folded(land) and not land.symmetric:
-        return None, None, "it does not treat all labels alike, and they are too many to try all"
-    if _unsettled(found, land.scale).any():
-        return None, None, "the search did not settle on the best scores for some p"
-    rate = _rate(found, paths.start.max(1) == 1)
-    if unclear or not 0 < rate <= _STEEPEST:
-        return None, None, "its regret sinks below the rounding error too soon to be followed"
-    return rate, None, ""
+        return None, "a wrong set seemed to cost nothing, but a longer search disagreed"
+    return None, TOO_STEEP if unclear else ""
 
 
 def _leading(holds: np.ndarray) -> np.ndarray:
@@ -211,7 +233,7 @@ def _leading(holds: np.ndarray) -> np.ndarray:
     return holds.cumprod(-1).sum(-1)
 
 
-def _unsettled(found: Regrets, scale: float) -> np.ndarray:
+def unsettled(found: Regrets, scale: float) -> np.ndarray:
     """The paths whose regret does not vanish with t, which is a sign of a search that got stuck."""
     end = found.eps[:, -1]
     return (end > 1e-6 * scale + found.resolution[:, -1]) & (end > 0.5 * found.eps[:, -4])
@@ -220,18 +242,18 @@ def _unsettled(found: Regrets, scale: float) -> np.ndarray:
 @np.errstate(all="ignore")
 def _slopes(eps: np.ndarray, last: np.ndarray, axis: Callable = logit) -> np.ndarray:
     """Each row's power of t / (1 − t), or of t, between the rung `last` and the one above it."""
-    rows, x = np.arange(len(eps)), axis(_RUNGS)
+    rows, x = np.arange(len(eps)), axis(RUNGS)
     return np.log(eps[rows, last - 1] / eps[rows, last]) / (x[last - 1] - x[last])
 
 
-def _rate(found: Regrets, one_hot: np.ndarray) -> float:
+def rate_of(found: Regrets, one_hot: np.ndarray) -> float:
     """The steeper end of the lowest curve and of the nearly one-hot paths; NaN if there is none."""
     clear = found.eps > 20 * found.resolution
     eps = np.vstack([found.eps.min(0), found.eps[one_hot]])
     last = _leading(np.vstack([clear.all(0), clear[one_hot]])) - 1
     # Far down, a few missing digits of the optimum would show in the slope.
-    last = last.clip(max=np.flatnonzero(_RUNGS >= 1e-6)[-1])
-    if last.min() < 0 or _RUNGS[last].max() > 0.35:
+    last = last.clip(max=np.flatnonzero(RUNGS >= 1e-6)[-1])
+    if last.min() < 0 or RUNGS[last].max() > 0.35:
         return np.nan
     # The two axes agree near 0. Further up, the one on which the curve is straighter is taken.
     slopes = np.array([_slopes(eps, last, axis) for axis in (logit, np.log)])
@@ -241,7 +263,7 @@ def _rate(found: Regrets, one_hot: np.ndarray) -> float:
 
 def _suspects(found: Regrets) -> tuple[np.ndarray, np.ndarray]:
     """The paths whose regret vanishes sooner than its trend predicts, and the rung for each."""
-    hidden, x = found.eps <= found.resolution, logit(_RUNGS)
+    hidden, x = found.eps <= found.resolution, logit(RUNGS)
     rows, first = np.arange(len(hidden)), hidden.argmax(1)
     above = (first - 1).clip(min=0)
     trend = np.where(first > 1, _slopes(found.eps, above), 0)
@@ -266,7 +288,7 @@ def _ends_abruptly(
     # A power of t takes twice as long to rise by the factor², and a regret that starts at 0 longer.
     factor = np.clip(np.sqrt(2e-6 * land.scale / land.noise), 10, 1000)
     for _ in range(5):
-        low, high = logit(_RUNGS[rung]), logit(_RUNGS[(rung - 1).clip(min=0)])
+        low, high = logit(RUNGS[rung]), logit(RUNGS[(rung - 1).clip(min=0)])
         for _ in range(4):  # close in on the largest t at which the regret is hidden
             x = np.linspace(low, high, 13, axis=1)
             visible = heights(x[:, 1:-1]) > 1
@@ -285,7 +307,7 @@ def _ends_abruptly(
 
 def _roomy_rung(free: np.ndarray) -> int:
     """The first rung that is `free`, or t = 1/2, which leaves more room for round numbers."""
-    first, half = int(free.argmax()), _RUNGS.tolist().index(0.5)
+    first, half = int(free.argmax()), RUNGS.tolist().index(0.5)
     return max(first, half) if free[first : half + 1].all() else first
 
 
@@ -316,15 +338,15 @@ def _regret(land: Surface, p: np.ndarray, scores: np.ndarray, best: np.ndarray) 
         return float(risks[0] - risks[1])
 
 
-def _free_scores(
-    land: Surface, p: np.ndarray, chosen: np.ndarray, found: Regrets
+def free_scores(
+    land: Surface, p: np.ndarray, chosen: np.ndarray, found: Regrets, regret: Callable
 ) -> np.ndarray | None:
     """The roundest scores that put `chosen` first, and are as good as the best that were found."""
     k, ceiling = int(chosen.sum()), land.risk(p, found.best) + 3 * found.resolution
     for scores in _round_scores(found.scores, k, land.unit):
         if leads(scores, chosen) < 0:
             continue
-        if topk_regret(p, scores, k) < topk_regret(p, chosen, k):
+        if regret(scores) < regret(chosen):
             scores = _paths.strict(scores, chosen, 1e-13 * land.unit)
         if land.risk(p, scores) <= ceiling:
             return scores
@@ -346,7 +368,7 @@ def _witness(
         case = found.take((row, 0))
         order = np.lexsort((~chosen, -p)) if land.symmetric else np.arange(land.n)
         p, case = p[order], case._replace(scores=case.scores[order], best=case.best[order])
-        scores = _free_scores(land, p, chosen[order], case)
+        scores = free_scores(land, p, chosen[order], case, partial(topk_regret, p, k=k))
         if scores is None:
             continue
         best = land.restarted(p, np.vstack([scores, case.best, rivals]))

@@ -20,11 +20,12 @@ from topklib.theory.records import record
 from topklib.theory.regret import topk_regret
 from topklib.theory.search import _paths
 from topklib.theory.search.calibration import calibration_curve, exact_cases
-from topklib.theory.solvers.surface import Surface, surface_of
+from topklib.theory.solvers.surface import Regrets, Surface, surface_of
 
 _MOST_DIGITS = 20_000
 _BROKEN = 1 - 1e-9
 """A ratio below this refutes. The margin forgives a constant that was typed as a float."""
+TOO_SMALL = "the formula is nowhere large enough to be compared with a regret"
 
 Bound = Callable[[Any], Any]
 
@@ -50,7 +51,7 @@ class Counterexample:
         """Python that gives the same case back: with fewer digits it may refute nothing."""
         lines = [f"p = {_literal(self.p, self.digits)}"]
         lines.append(f"scores = {_literal(self.scores, self.digits)}")
-        return "\n".join([*lines, f"# {_violation(self)}"])
+        return "\n".join([*lines, f"# {violation(self)}"])
 
 
 def _literal(values: np.ndarray, digits: int) -> str:
@@ -64,7 +65,7 @@ def _shown(value: Any, digits: int = 3) -> str:
     return mpmath.nstr(mpmath.mpf(value), digits)
 
 
-def _violation(case: Counterexample) -> str:
+def violation(case: Any) -> str:
     """The two sides of the bound, with enough digits to differ."""
     digits = 3 - int(mpmath.log10(1 - case.eps / case.claimed))
     claimed, eps = _shown(case.claimed, digits), _shown(case.eps, digits)
@@ -73,17 +74,17 @@ def _violation(case: Counterexample) -> str:
 
 @dataclass(frozen=True)
 class BoundCheck:
-    """The result of `check_bound`.
+    """The result of `check_bound` or `check_selector_bound`.
 
     Attributes:
-        counterexample: a confirmed violation, or None.
+        counterexample: a confirmed violation, or None. For a selector it is a `CostWitness`.
         least_ratio: the least ε / f(t) that was found; near 1, the bound is tight.
         at: the t of that ratio.
         searched: the range of t in which ε and f(t) could be compared.
         rate_gap: g, if the ratio still falls like tᵍ at the lower end of that range; else None.
     """
 
-    counterexample: Counterexample | None
+    counterexample: Any
     least_ratio: float
     at: Any
     searched: tuple[Any, Any]
@@ -105,24 +106,23 @@ class BoundCheck:
         return f"{none} {least}\nA search is evidence, not proof."
 
 
-class _Trial(NamedTuple):
+class Trial(NamedTuple):
     """A case with its ratio ε / f(t). `slack` is the error that the ratio may have."""
 
     ratio: Any
     slack: Any
-    case: Counterexample
+    case: Any
 
     @property
     def broken(self) -> bool:
         return bool(self.ratio + self.slack < _BROKEN)
 
 
-def _as_function(formula: Any, loss: Loss, k: int, n: int) -> Bound:
+def as_function(formula: Any, known: dict[str, float]) -> Bound:
     """f as a function of an mpmath t, with digits added until two evaluations agree."""
     if not isinstance(formula, sympy.Expr | int | float):
         raise TypeError(f"the formula must be a sympy expression, not {type(formula).__name__}")
     formula, t = sympy.sympify(formula), sympy.Symbol("t", positive=True)
-    known = {"k": k, "n": n, "kappa": min(k, n - k), **loss.params}
     values = {name: sympy.Rational(str(x)) for name, x in known.items()} | {"t": t}
     if unknown := {str(symbol) for symbol in formula.free_symbols} - set(values):
         raise ValueError(f"the formula has the symbol {min(unknown)}: use only {', '.join(values)}")
@@ -155,7 +155,7 @@ def _digits(claimed: Any, t: Any) -> int:
     return 50 + int(-mpmath.log10(min(claimed, t) if claimed > 0 else t))
 
 
-def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Trial | None:
+def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> Trial | None:
     """A case in mpmath, or None if the bound claims nothing there or needs too many digits."""
     exact = num.precise(p)
     t = topk_regret(exact, scores, k)
@@ -167,10 +167,10 @@ def _exact_trial(loss: Loss, k: int, bound: Bound, p: Any, scores: Any) -> _Tria
         eps = max(optima.regret(loss, exact / exact.sum(), num.precise(scores)), 0)
     kind = mpmath.mpmathify if num.is_precise(p) else float
     case = Counterexample(p, scores, kind(t), kind(eps), None, digits, kind(claimed))
-    return _Trial(eps / claimed, 1e-15, case)
+    return Trial(eps / claimed, 1e-15, case)
 
 
-def _presentable(loss: Loss, k: int, bound: Bound, trial: _Trial) -> _Trial:
+def _presentable(loss: Loss, k: int, bound: Bound, trial: Trial) -> Trial:
     """The violation with no tie and no -inf, the likeliest label first, in floats if they do."""
     case = trial.case
     with mpmath.workdps(case.digits):
@@ -191,7 +191,7 @@ def _presentable(loss: Loss, k: int, bound: Bound, trial: _Trial) -> _Trial:
     return trial
 
 
-def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[_Trial]:
+def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[Trial]:
     """The known worst cases at t = 2⁻², 2⁻³, …, until 2⁻³⁰⁰ and then while a ratio still falls."""
     halvings, ratios, settled = 2, dict[int, Any](), set[int]()
     while True:
@@ -215,7 +215,7 @@ def _towards_zero(loss: Loss, k: int, n: int, bound: Bound) -> Iterator[_Trial]:
         halvings += 1 if halvings < 8 else halvings // 2
 
 
-def _restarted(land: Surface, trial: _Trial, rivals: np.ndarray) -> _Trial:
+def _restarted(land: Surface, trial: Trial, rivals: np.ndarray) -> Trial:
     """The trial against the best scores that restarts find, also from those of other cases."""
     case = trial.case
     best = land.restarted(case.p, np.vstack([case.scores, rivals]))
@@ -223,7 +223,7 @@ def _restarted(land: Surface, trial: _Trial, rivals: np.ndarray) -> _Trial:
     return trial._replace(ratio=eps / case.claimed, case=replace(case, eps=eps))
 
 
-def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int) -> list[_Trial]:
+def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int) -> list[Trial]:
     """The cases that a search finds at each t, where the bound claims enough to be compared."""
     if record(loss):
         curve = calibration_curve(loss, k, n, t, seed=seed)
@@ -231,23 +231,28 @@ def _along_the_curve(loss: Loss, k: int, n: int, bound: Bound, t: Any, seed: int
             exact = map(partial(_exact_trial, loss, k, bound), curve.p, curve.scores)
             return [trial for trial in exact if trial]
     p, found = _paths.worst_cases(loss, k, n, t, seed)
+    return compared(surface_of(loss, n), bound, p, topk_regret(p, found.scores, k), found)
+
+
+def compared(land: Surface, bound: Bound, p: Any, t: np.ndarray, found: Regrets) -> list[Trial]:
+    """The cases that a search found in floats, where the bound claims enough to be compared."""
     trials = []
-    for i, regret in enumerate(topk_regret(p, found.scores, k)):
+    for i, regret in enumerate(t):
         claimed, error = float(bound(regret)), 10 * found.resolution[i]
         if claimed > 10 * error:
             case = Counterexample(p[i], found.scores[i], regret, found.eps[i], None, 15, claimed)
-            trials.append(_Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
+            trials.append(Trial(found.eps[i] / claimed, error / claimed + 1e-4, case))
     # An ε is too low if the best risk was missed. One violation that survives is enough.
-    rivals, land = np.vstack([found.scores, found.best]), surface_of(loss, n)
+    rivals = np.vstack([found.scores, found.best])
     kept = [trial for trial in trials if not trial.broken]
-    for trial in sorted((trial for trial in trials if trial.broken), key=_highest_ratio):
+    for trial in sorted((trial for trial in trials if trial.broken), key=highest_ratio):
         kept.append(_restarted(land, trial, rivals))
         if kept[-1].broken:
             break
     return kept
 
 
-def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]:
+def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[Trial]:
     """Cases from all of the range of t, until one breaks the bound."""
     trials = []
     if record(loss):
@@ -263,7 +268,7 @@ def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]
             break
         trials += _along_the_curve(loss, k, n, bound, t, seed)
         if not trials:
-            raise ValueError("the formula is nowhere large enough to be compared with a regret")
+            raise ValueError(TOO_SMALL)
         # A dip between the values of t is looked for where the ratio is closest to 1.
         closest = _closest(trials)
         if width is None or closest.ratio > 1.2 or not 1e-4 < closest.case.t < 1 - 1e-9:
@@ -272,20 +277,20 @@ def _trials(loss: Loss, k: int, n: int, bound: Bound, seed: int) -> list[_Trial]
     return trials
 
 
-def _highest_ratio(trial: _Trial) -> Any:
+def highest_ratio(trial: Trial) -> Any:
     return trial.ratio + trial.slack
 
 
-def _closest(trials: list[_Trial]) -> _Trial:
-    return min(trials, key=_highest_ratio)
+def _closest(trials: list[Trial]) -> Trial:
+    return min(trials, key=highest_ratio)
 
 
-def _rate_gap(trials: list[_Trial]) -> float | None:
+def _rate_gap(trials: list[Trial]) -> float | None:
     """The power of t like which the least ratio falls, if it does so evenly down to the last t."""
     rest = [trial for trial in trials if trial.slack < 0.003 * trial.ratio]
     if not rest or _closest(rest).case.t > 2 * min(trial.case.t for trial in rest):
         return None
-    ends = []
+    ends: list[Trial] = []
     while rest and len(ends) < 3:
         ends.append(_closest(rest))
         rest = [trial for trial in rest if trial.case.t > 5 * ends[-1].case.t]
@@ -318,11 +323,16 @@ def check_bound(
     """
     chosen = _paths.searchable(get_loss(loss, **params), k, n)
     k, n = int(k), int(n)
-    bound = _as_function(formula, chosen, k, n)
+    bound = as_function(formula, {"k": k, "n": n, "kappa": min(k, n - k), **chosen.params})
     trials = _trials(chosen, k, n, bound, seed)
     least = _closest(trials)
     if least.broken and record(chosen):
         least = _presentable(chosen, k, bound, least)
+    return summary(trials, least)
+
+
+def summary(trials: list[Trial], least: Trial) -> BoundCheck:
+    """The result of the trials, of which `least` is the closest."""
     searched = [trial.case.t for trial in trials]
     found, gap = (least.case, None) if least.broken else (None, _rate_gap(trials))
     return BoundCheck(found, float(least.ratio), least.case.t, (min(searched), max(searched)), gap)

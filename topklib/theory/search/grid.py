@@ -17,7 +17,7 @@ from topklib.theory.search.analysis import LossAnalysis, analyse_loss
 class VerdictGrid:
     """The result of `analyse_grid`: its `analyses`, in the order of their `settings`."""
 
-    analyses: tuple[LossAnalysis, ...]
+    analyses: tuple[Any, ...]
 
     @property
     def changes(self) -> list[tuple[str, LossAnalysis, LossAnalysis]]:
@@ -33,7 +33,7 @@ class VerdictGrid:
         return found
 
     def __str__(self) -> str:
-        lines = [f"{self.analyses[0].curve.loss.title}:"]
+        lines = [f"{self.analyses[0].loss.title}:"]
         for each in self.analyses:
             rate = f", rate {each.rate:.1f}" if each.rate else ""
             lines.append(f"  {each.where()}: {each.verdict}{rate}")

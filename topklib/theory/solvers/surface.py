@@ -56,7 +56,10 @@ def leads(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 
 class Surface:
-    """A loss on `n` labels. Scores of the size `unit` change it by about `scale`."""
+    """A loss on `n` labels. Scores of the size `unit` change it by about `scale`.
+
+    A problem `p` is a distribution of the label. `mixtures.CostSurface` has other problems.
+    """
 
     @_loop.torch_defaults()
     def __init__(self, loss: Loss, n: int) -> None:
@@ -65,16 +68,17 @@ class Surface:
                 f"the best scores of the {loss.title} loss are found by a search, which is limited "
                 f"to n = {_MOST_LABELS}, not {n}"
             )
-        self.loss, self.n, self.sizes = loss, n, np.ones(n)
-        self._per_row: Callable[..., torch.Tensor] = loss.per_row
+        self.loss, self.n = loss, n
+        self.sizes: np.ndarray = np.ones(n)
+        self._per_row: Callable[..., torch.Tensor] = self._at_labels
         rng = np.random.default_rng(0)
-        probes, p = rng.normal(size=(64, n)), np.eye(n)[np.arange(64) % n]
+        probes, p = rng.normal(size=(64, n)), self._some_problems()
         for bad, what in zip(self._risk(p, probes), ("value", "gradient"), strict=True):
             if np.isnan(bad).any():
                 row = np.argwhere(np.isnan(bad))[0, 0]
                 raise ValueError(
                     f"the {what} of the {loss.title} loss is NaN at the scores "
-                    f"{probes[row].round(2).tolist()} and the label {row % n}"
+                    f"{probes[row].round(2).tolist()} and {self._in_words(p[row])}"
                 )
         self._require_rows_alone(p, probes)
         self.unit = self._unit(p, probes)
@@ -94,6 +98,23 @@ class Surface:
         before = np.take_along_axis(self.losses(probes), order, 1)
         after = self.losses(np.take_along_axis(probes, order, 1))
         self.symmetric = np.allclose(before, after, 1e4 * self.noise / self.scale, 1e4 * self.noise)
+
+    def _at_labels(self, s: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        return self.loss.per_row(s, y)
+
+    def _some_problems(self) -> np.ndarray:
+        return np.eye(self.n)[np.arange(64) % self.n]
+
+    def _in_words(self, p: np.ndarray) -> str:
+        return f"the label {p.argmax()}"
+
+    def merit(self, p: np.ndarray) -> np.ndarray:
+        """(..., n) numbers in the order that the scores should have."""
+        return p
+
+    def _every_risk(self, p: np.ndarray, pool: np.ndarray) -> np.ndarray:
+        """(F, R, P): the risk of each of a row's P scores, for each of its R problems."""
+        return (p * self.sizes) @ self.losses(pool).swapaxes(1, 2)
 
     def _require_rows_alone(self, p: np.ndarray, probes: np.ndarray) -> None:
         """Refuse a loss whose values change when the batch is cut into easy and hard rows."""
@@ -214,7 +235,7 @@ class Surface:
     def _or_simple(self, p: np.ndarray, side: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """For each problem its `scores`, or simple ones that are clearly better."""
         least = self.risk(p, scores) - 500 * self.noise
-        ranks = np.lexsort((p, side)).argsort()
+        ranks = np.lexsort((self.merit(p), side)).argsort()
         for simple in np.sort(self._simple()):
             risk = self.risk(p, simple[ranks])
             scores = np.where((risk < least)[..., None], simple[ranks], scores)
@@ -226,14 +247,15 @@ class Surface:
 
         Both are also tried in the order of p. With many labels, only the lowest few descend.
         """
-        simple = np.vstack([arranged(self._simple(), order) for order in (p, rivals[0])])
+        merit = self.merit(p)
+        simple = np.vstack([arranged(self._simple(), order) for order in (merit, rivals[0])])
         starts = []
-        for pool in (simple, np.vstack([rivals, arranged(rivals, p)])):
+        for pool in (simple, np.vstack([rivals, arranged(rivals, merit)])):
             pool = np.unique(pool, axis=0)
             starts.append(pool[self.risk(p, pool).argsort()[: max(3, 2**12 // self.n**2)]])
         plain = np.vstack(starts)
         jolted = plain + 1e-3 * self.unit * np.random.default_rng(0).normal(size=plain.shape)
-        reached = self._descend(np.broadcast_to(p, plain.shape), jolted, 0 * plain)
+        reached = self._descend(np.tile(p, (len(plain), 1)), jolted, 0 * plain)
         found = np.vstack([plain, reached])
         return found[self.risk(p, found).argmin()]
 
@@ -244,26 +266,27 @@ class Surface:
 
         Each round descends from the best scores met so far, and from new random ones.
         """
-        rng, shape = np.random.default_rng(rounds), p.shape[:2]
-        pool = [self._random(rng, len(p), 32), arranged(self._random(rng, *shape), p, side)]
+        rng, shape, merit = np.random.default_rng(rounds), p.shape[:2], self.merit(p)
+        pool = [self._random(rng, len(p), 32), arranged(self._random(rng, *shape), merit, side)]
         if hints is not None:
             pool.append(hints)
 
         def pick(pool: np.ndarray) -> np.ndarray:
             allowed = leads(pool[:, None], side[:, :, None] >= 0) >= 0
-            risks = np.where(allowed, (p * self.sizes) @ self.losses(pool).swapaxes(1, 2), np.inf)
+            risks = np.where(allowed, self._every_risk(p, pool), np.inf)
             return np.take_along_axis(pool, risks.argmin(-1)[..., None], 1)
 
         best = pick(np.hstack(pool))
-        own = [np.tile(key, (1, 3, 1)) for key in (p, side)]
+        own = [np.tile(key, (1, 3, 1)) for key in (merit, side)]
         opposite = [np.roll(key, shape[1] // 2, axis=1) for key in own]
         for turn in range(rounds):
             fresh = self._random(rng, *shape)
             like_p = rng.random((*shape, 1)) < 0.7
-            fresh = arranged(fresh, np.where(like_p, p, fresh), side)
+            fresh = arranged(fresh, np.where(like_p, merit, fresh), side)
             # A jolt frees a start that sits exactly on a kink.
             starts = np.stack([best + 1e-3 * self.unit * rng.normal(size=best.shape), fresh])
-            flat = (np.broadcast_to(x, starts.shape).reshape(-1, self.n) for x in (p, starts, side))
+            doubled = np.stack([p, p]), starts, np.stack([side, side])
+            flat = (x.reshape(-1, x.shape[-1]) for x in doubled)
             found = np.hstack([best, *self._descend(*flat).reshape(starts.shape)])
             # Each find is also tried in its problem's own order, and in that of the other half.
             best = pick(np.hstack([found, arranged(found, *opposite), arranged(found, *own)]))
@@ -273,15 +296,16 @@ class Surface:
 
     def best_scores(self, w: np.ndarray) -> np.ndarray:
         """Scores of least risk for (..., n) weights."""
-        flat = w.reshape(-1, 1, self.n)
+        flat = w.reshape(-1, 1, w.shape[-1])
         parts = [flat[rows] for rows in check.row_chunks(len(flat), self.n**2, 2**20)]
-        return np.vstack([self._lowest(x, 0 * x, 3, None) for x in parts]).reshape(w.shape)
+        found = [self._lowest(x, 0 * self.merit(x), 3, None) for x in parts]
+        return np.vstack(found).reshape(*w.shape[:-1], self.n)
 
     def regrets(
         self, p: np.ndarray, chosen: np.ndarray, rounds: int, hints: np.ndarray | None
     ) -> Regrets:
         """The least regret of scores with the `chosen` (F, n) labels first, for (F, R, n) `p`."""
-        side = np.broadcast_to(np.where(chosen, 1, -1)[:, None], p.shape)
+        side = np.broadcast_to(np.where(chosen, 1, -1)[:, None], (*p.shape[:2], self.n))
         both = self._lowest(np.hstack([p, p]), np.hstack([side, 0 * side]), rounds, hints)
         return self.compared(p, *np.split(both, 2, axis=1))
 
