@@ -207,7 +207,7 @@ def test_what_notebook_10_says_of_its_blend():
     """The notebook asserts none of this, so that a reader can put another loss in its place."""
     cells = nbformat.read(ROOT / "notebooks" / "10_your_loss.ipynb", 4).cells
     shown = {x.source: x.outputs[0].get("text") for x in cells if x.get("outputs")}
-    verdict, bold, modest = (text for source, text in shown.items() if text and "blend" in source)
+    verdict, bold, modest = (text for source, text in shown.items() if text and "blend," in source)
     case = {"torch": torch}
     exec(next(x.source for x in cells if x.source.startswith("def blend")), case)
     exec(bold.split("\n", 1)[1], case)

@@ -112,7 +112,7 @@ def plot_calibration(curves: Sequence[theory.CalibrationCurve]) -> Figure:
         panel.plot(curve.eps.clip(min=edge), curve.t, "o", color=colour, clip_on=False)
         panel.set(xlim=(edge, top), ylabel=f"top-{curve.k} regret t")
         if len(free):
-            panel.annotate("ε = 0", (edge, free.max()), (8, 0), textcoords="offset points")
+            panel.annotate("ε = 0", (edge, np.median(free)), (8, 0), textcoords="offset points")
     label = "exact curve" if all(curve.exact for curve in curves) else "worst case found"
     axes[0].plot([], [], "o", color=style.GREY, label=label)
     return style.legend_below(figure)
