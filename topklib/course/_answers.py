@@ -33,11 +33,10 @@ def _content_mae(answer: Any) -> str:
     return f"t = {t:.2g}, and ε = {eps:.2g}."
 
 
-def _counterexample(loss: str, p: Any, scores: Any, **params: float) -> str:
+def _counterexample(loss: str, p: Any, scores: Any, **params: Any) -> str:
     """To a printed bound at k = 2 and n = 3, beyond what rounding could explain."""
     p, scores = distribution(p, 3), numbers(scores, "the scores", (3,))
-    regret = partial(theory.surrogate_regret, p, loss=loss, **params)
-    t, eps = theory.topk_regret(p, scores, 2), regret(scores)
+    t, eps = theory.topk_regret(p, scores, 2), theory.surrogate_regret(p, scores, loss, **params)
     require(t > 0, "these scores name a best list, so t = 0. (A tie goes to the highest index.)")
     printed = theory.psi(t, loss, 2, 3, printed=True, **params)
     facts = f"t = {t:.3g} and ε = {eps:.3g}, where the theorem claims ε ≥ {printed:.3g}."
@@ -47,7 +46,7 @@ def _counterexample(loss: str, p: Any, scores: Any, **params: float) -> str:
     tied[pair] = p[pair].mean()
     cheapest = theory.best_scores(tied if tied[pair[0]] <= 1 / 3 else [1 / 3] * 3, loss, **params)
     advice = "This p will do: bring the scores closer to the best ones."
-    if regret(cheapest) >= printed:
+    if theory.surrogate_regret(p, cheapest, loss, **params) >= printed:
         advice = "With this p and list, no scores break it. Let one label be surer, and list it."
     require(eps + 1e-13 < printed, f"{facts} {advice}")
     return facts
