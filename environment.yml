@@ -18,4 +18,4 @@ dependencies:
   - pip
   - pip:
       - nbval>=0.11
-      - -e .
+      - -e .[book]

@@ -8,15 +8,16 @@ import tomllib
 
 import pytest
 
+import topklib as tk
 from tests.conftest import ROOT
 from topklib.cli import _parser
+from topklib.course import _book
 
 PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 API = PAGES[ROOT / "docs" / "api.md"]
-SECTIONS = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## |\Z)", API, re.M | re.S))
 
 
 def blocks(text, language):
@@ -41,24 +42,21 @@ def test_the_commands_are_accepted():
         _parser().parse_args(shlex.split(command, comments=True))
 
 
-def documented(section):
-    """The names in a table's first column, each with the arguments that it shows."""
-    cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.M))
-    return dict(re.findall(r"`(\w+)(?:\((.*?)\))?`", cells))
-
-
-def test_the_reference_lists_exactly_the_public_names():
-    subpackages = {f"topklib.{path.parent.name}" for path in ROOT.glob("topklib/*/__init__.py")}
-    assert set(SECTIONS) == subpackages | {"topklib", "topklib.data.images"}
-    everywhere = documented(API)
-    for name in subpackages | {"topklib"}:
-        module, listed = importlib.import_module(name), documented(SECTIONS[name])
-        public = {n for n in module.__all__ if not inspect.ismodule(getattr(module, n))}
-        assert set(listed) <= public <= {"__version__", *everywhere}
-        for entry, arguments in listed.items():
-            if arguments:
-                real = inspect.signature(getattr(module, entry)).parameters
-                assert set(arguments.split(", ")) <= set(real), entry
+def test_the_reference_has_every_module_and_every_public_name_has_a_description():
+    modules = _book._REFERENCE.split()
+    assert set(re.findall(r"`topklib\.([\w.]+)`", API)) == set(modules)
+    assert {path.parent.name for path in ROOT.glob("topklib/*/__init__.py")} <= set(modules)
+    described = {"__version__"}
+    for name in set(modules) - {"data.images"}:
+        module = importlib.import_module(f"topklib.{name}")
+        for entry in module.__all__:
+            value = getattr(module, entry)
+            if inspect.isfunction(inspect.unwrap(value)) or inspect.isclass(value):
+                assert value.__doc__, entry
+            else:
+                assert f"`{name}.{entry}`" in API
+            described.add(entry)
+    assert {n for n in tk.__all__ if not inspect.ismodule(getattr(tk, n))} <= described
 
 
 def test_the_links_lead_somewhere():

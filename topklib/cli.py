@@ -254,12 +254,15 @@ def _parser() -> argparse.ArgumentParser:
     add("folder DIR", "default: notebooks", nargs="?")
     add(*_ONLY, action="append")
 
-    add = command(_export, "write the course as a site with sliders")
+    add = command(_export, "write the course as a book with sliders (needs the book extra)")
     add("--student", "write notebooks without solutions instead")
     add("--slides", "write a deck for each notebook instead")
     add("--notebooks DIR", "default: ./notebooks if it has any, else the course")
+    add("--solutions", "show the solutions in the book or the decks")
+    add("--include NAME", "a file or folder to take along; may be repeated", action="append")
+    add("--no-manual", "leave out topklib's manual", dest="manual", action="store_false")
     add("--no-sliders", "still pictures; runs no cell", dest="sliders", action="store_false")
-    add("--reveal DIR", "a copy of reveal.js, to put beside the decks")
+    add("--reveal DIR", "another copy of reveal.js for the decks")
     add("--out DIR", "default: site, student or slides")
     add(*_OVERWRITE)
     return parser

@@ -1,3 +1,4 @@
+from ._student import without_solutions as without_solutions
 from .exercises import Feedback as Feedback
 from .exercises import check as check
 from .exports import copy_notebooks as copy_notebooks

@@ -1,71 +1,96 @@
 """A reveal.js deck for each notebook, from its cells' slide types."""
 
+import ast
+import copy
+import re
 import shutil
+from contextlib import suppress
+from html import escape
+from importlib.resources import files
 from pathlib import Path
+from urllib.parse import quote
 
+from IPython.core.inputtransformer2 import TransformerManager
 from nbconvert import SlidesExporter
-from nbformat import NotebookNode
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode, v4
 
 from topklib import _files
 from topklib._files import PathLike
-from topklib.course import _pages, _site, notebooks
-from topklib.course._pages import Links
+from topklib.course import notebooks
 
-_ONLINE = "https://unpkg.com/reveal.js@5.2.1"
-_NOTES = ("plugin/notes/notes.js", "dist/plugin/notes.js")
-"""Where reveal.js keeps its speaker's view, up to version 5 and from version 6."""
+_STATIC = Path(__file__).with_name("static")
+_REVEAL = ("dist/reveal.js", "dist/reveal.css", "**/plugin/**/notes.js", "LICENSE")
 
 
-class _Exporter(_pages.Typesetting, SlidesExporter):
-    pass
+class _Renderer(IPythonRenderer):
+    """Marks each formula, so that MathJax leaves all other dollar signs alone."""
+
+    def inline_math(self, body: str) -> str:
+        return rf'<span class="math">\({escape(body)}\)</span>'
+
+    def block_math(self, body: str) -> str:
+        return rf'<span class="math">\[{escape(body)}\]</span>'
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
 
 
-def _copy_reveal(folder: PathLike, out: Path) -> None:
-    source = Path(folder).expanduser()
-    if not (source / "dist" / "reveal.js").is_file():
-        raise FileNotFoundError(
-            f"{folder} has no dist/reveal.js: run `npm install reveal.js`, and name "
-            "node_modules/reveal.js"
-        )
-    wanted = {name: name for name in ("dist/reveal.js", "dist/reveal.css", "LICENSE")}
-    for name, target in (wanted | dict.fromkeys(_NOTES, _NOTES[0])).items():
-        if (source / name).is_file():
-            (out / target).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, out / target)
+def _only_asserts(node: ast.AST) -> bool:
+    inner = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.stmt)]
+    return isinstance(node, ast.Assert) or (bool(inner) and all(map(_only_asserts, inner)))
 
 
-def _for_slides(notebook: NotebookNode) -> NotebookNode:
-    """Without any slide types, each heading starts a slide."""
-    result = _pages.printable(notebook)
-    typed = any(cell.metadata.get("slideshow", {}).get("slide_type") for cell in result.cells)
-    for cell in result.cells:
-        if not typed and cell.cell_type == "markdown" and cell.source.startswith("#"):
-            cell.metadata.slideshow = {"slide_type": "slide"}
-        if notebooks.tagged(cell, "no-code-on-slides"):
-            cell.metadata.transient = {"remove_source": True}
-    return result
+def _without_asserts(code: str) -> str:
+    """Also without the blocks that hold nothing else."""
+    lines = code.strip().splitlines(keepends=True)
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(TransformerManager().transform_cell(code.strip()))):
+            if isinstance(node, ast.stmt) and _only_asserts(node):
+                first, last = node.lineno - 1, node.end_lineno or 0
+                before = lines[first].encode()[: node.col_offset].decode().rstrip("; ")
+                lines[first:last] = [before and before + "\n"] + [""] * (last - first - 1)
+    return "".join(lines).strip()
 
 
-def write(sources: dict[Path, NotebookNode], links: Links, reveal: PathLike | None) -> None:
-    """The decks, and a list of them as index.html."""
-    if reveal:
-        _copy_reveal(reveal, links.out / "reveal.js")
+def deck(notebook: NotebookNode, title: str) -> str:
+    """The page. Without any slide types, each heading starts a slide."""
+    notebook = copy.deepcopy(notebook)
+    typed = any(cell.metadata.get("slideshow", {}).get("slide_type") for cell in notebook.cells)
+    for cell in notebook.cells:
+        marks = cell.metadata.setdefault("slideshow", {})
+        if cell.cell_type == "code":
+            cell.source = _without_asserts(cell.source)
+            hidden = notebooks.tagged(cell, "no-code-on-slides") or not cell.source
+            cell.metadata.transient = {"remove_source": hidden}
+        elif not typed and cell.source.startswith("#"):
+            marks["slide_type"] = "slide"
+        elif marks.get("slide_type") == "skip" and re.search(r"\\(newc|def|Declare)", cell.source):
+            marks["slide_type"] = "notes"  # later formulas need its macros
     options = {
         "template_name": "classic",
-        "raw_template": (_pages.STATIC / "deck.html.j2").read_text(encoding="utf-8"),
+        "raw_template": (_STATIC / "deck.html.j2").read_text(encoding="utf-8"),
         "preprocessors": ["nbconvert.exporters.slides._RevealMetadataPreprocessor"],
-        "reveal_url_prefix": "reveal.js" if reveal else _ONLINE,
-        "exclude_input_prompt": True,
-        "exclude_output_prompt": True,
+        "filters": {"markdown2html": MarkdownWithMath(_Renderer(False, exclude_anchor_links=True))},
     }
-    titles = {}
-    for path, notebook in sources.items():
-        name = links.names[path.resolve()]
-        titles[name] = _pages.lesson_title(notebook, path.stem)
+    return notebooks.html(notebook, title, SlidesExporter, **options)
+
+
+def write(lessons: dict[Path, NotebookNode], out: Path, reveal: PathLike | None) -> None:
+    """The decks, and a list of them as index.html. `out` holds MathJax and the sliders' player."""
+    source = Path(reveal or f"{files('sphinx_revealjs')}/_static/revealjs").expanduser()
+    if not (source / "dist" / "reveal.js").is_file():
+        raise FileNotFoundError(f"{source} has no dist/reveal.js: leave out --reveal to use ours")
+    (folder := out / "_static" / "deck").mkdir(parents=True)
+    parts = (file for name in _REVEAL for file in source.glob(name))
+    for file in [*parts, _STATIC / "deck.css", _STATIC / "deck.js"]:
+        shutil.copyfile(file, folder / file.name)
+    items = ["# Slides"]
+    for path, notebook in lessons.items():
+        text = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        title, name = [*re.findall(r"(?m)^# (.+)", text), path.stem][0], f"{path.stem}.slides.html"
         with _files.naming(path.name):
-            deck = notebooks.html(_for_slides(notebook), titles[name], _Exporter, **options)
-        _files.write_text(links.out / name, str(links.finished(deck, path)))
-    items = "".join(f"<li>{_site.link(*each)}</li>" for each in titles.items())
-    _site.write_pages(links, titles, {"index.html": f"<h1>Slides</h1><ul>{items}</ul>"})
-    for name in ("deck.css", "deck.js"):
-        shutil.copyfile(_pages.STATIC / name, links.out / name)
+            _files.write_text(out / name, deck(notebook, title))
+        items.append(f"- [{title}]({quote(name)})")
+    index = v4.new_notebook(cells=[v4.new_markdown_cell("\n".join(items))])
+    _files.write_text(out / "index.html", deck(index, "Slides"))

@@ -1,38 +1,35 @@
-// Shrink each slide until it fits, and start reveal.js. Without that, the slides scroll one by one.
+// Typeset the formulas, fit each slide to the screen, and start reveal.js.
 const [WIDTH, HEIGHT] = [1280, 720];
 
+// The text gives way first, then the figure, and then everything shrinks.
 function fit(sheet) {
-  for (let scale = 1; scale > 0.1; scale -= 0.02) {
-    sheet.style.cssText = `width: ${WIDTH / scale}px; transform: scale(${scale})`;
-    sheet.dataset.scale = scale.toFixed(2);
-    const narrow = [...sheet.children].every((cell) => cell.scrollWidth <= cell.offsetWidth + 1);
-    if (narrow && sheet.offsetHeight * scale <= HEIGHT) return;
+  for (let [text, figure, scale] = [36, 560, 1]; scale > 0.1; ) {
+    sheet.style.cssText = `font-size: ${text}px; --figure: ${figure}px; width: ${WIDTH / scale}px; scale: ${scale}`;
+    if (sheet.scrollWidth <= sheet.offsetWidth && sheet.offsetHeight * scale <= HEIGHT) return;
+    text > 27 ? (text -= 3) : figure > 300 ? (figure -= 20) : (scale -= 0.02);
   }
 }
 
-function scrollBySlide() {
-  const zoom = () => (document.body.style.zoom = Math.min(innerWidth / WIDTH, innerHeight / HEIGHT));
-  document.documentElement.classList.add("plain");
-  zoom();
-  addEventListener("resize", zoom);
-  addEventListener("keydown", (event) => {
-    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-    const slides = [...document.querySelectorAll(".sheet")];
-    const now = slides.findIndex((slide) => slide.getBoundingClientRect().top > -5);
-    if (step) slides[now + step]?.parentElement.scrollIntoView();
-  });
+function fitAll() {
+  document.body.classList.add("measuring");
+  document.querySelectorAll(".sheet").forEach(fit);
+  document.body.classList.remove("measuring");
 }
 
-addEventListener("load", () => {
-  const fitAll = () => {
-    document.body.classList.add("measuring");
-    document.querySelectorAll(".sheet").forEach(fit);
-    document.body.classList.remove("measuring");
-  };
+for (const formula of document.querySelectorAll(".math")) // so that no line starts with a full stop
+  if (/^[.,;:)?]/.test(formula.nextSibling?.data)) formula.append(formula.nextSibling.splitText(1).previousSibling);
+window.MathJax = { tex: { tags: "ams" }, svg: { scale: 0.92 }, options: { enableMenu: false }, startup: { elements: [".math"] } };
+
+addEventListener("load", async () => {
+  await MathJax.startup.promise;
+  document.querySelectorAll(".notes mjx-assistive-mml").forEach((copy) => copy.remove());
+  const look = { center: false, controls: false, hash: true, slideNumber: "c/t", transition: "none" };
+  await Reveal.initialize({ width: WIDTH, height: HEIGHT, margin: 0, plugins: [RevealNotes], ...look });
   fitAll();
   addEventListener("toggle", fitAll, true);
-  if (!window.Reveal) return scrollBySlide();
-  const look = { center: false, controls: false, hash: true, slideNumber: "c/t", transition: "none" };
-  const plugins = window.RevealNotes ? [RevealNotes] : [];
-  Reveal.initialize({ width: WIDTH, height: HEIGHT, plugins, ...look });
 });
+
+// A control keeps the keys only while it is in use, so that a presenter's clicker still turns pages.
+addEventListener("pointerup", ({ target }) => target.type === "range" && target.blur());
+addEventListener("change", ({ target }) => target.options && target.blur());
+addEventListener("keydown", ({ key, target }) => key.startsWith("Page") && target.blur(), true);

@@ -5,10 +5,11 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
+// Without `autocomplete`, Back would restore a control but not its picture.
 function control({ name, label, options, start, menu }) {
   const input = menu
-    ? make("select", { name }, ...options.map((text, i) => new Option(text, i)))
-    : make("input", { name, type: "range", min: 0, max: options.length - 1 });
+    ? make("select", { name, autocomplete: "off" }, ...options.map((text, i) => new Option(text, i)))
+    : make("input", { name, autocomplete: "off", type: "range", min: 0, max: options.length - 1 });
   const output = make("output", { hidden: menu });
   input.value = start;
   return { input, output, count: options.length, row: make("label", {}, label, input, output) };
@@ -19,9 +20,7 @@ function piece(background, wholeWidth, [left, top, width, height]) {
   const picture = make("div", { className: "picture" }, make("img", { src: background, alt: "Axes" }), layer);
   const share = (pixels) => `${(100 * pixels) / width}%`;
   Object.assign(picture.style, { width: share(wholeWidth), marginLeft: share(-left), marginTop: share(-top) });
-  const element = make("div", { className: "piece" }, picture);
-  Object.assign(element.style, { aspectRatio: width / height, maxWidth: `${width}px` });
-  return element;
+  return make("div", { className: "piece", style: `--ratio: ${width / height}; --width: ${width}px` }, picture);
 }
 
 function play(panel, { controls, fixed, background, size, pieces, index, frames }) {
@@ -45,12 +44,12 @@ function play(panel, { controls, fixed, background, size, pieces, index, frames 
   }
 
   panel.replaceChildren(
-    make("div", { className: "controls" }, ...parts.map((part) => part.row)),
+    make("div", { className: "topklib-controls" }, ...parts.map((part) => part.row)),
     make("div", { className: "whole" }, draw([0, 0, ...size])),
     make("div", { className: "stacked" }, ...pieces.map(draw)),
     numbers,
   );
-  if (fixed.length) panel.append(make("p", { className: "fixed" }, `Fixed on this page: ${fixed.join(", ")}.`));
+  if (fixed.length) panel.append(make("p", { className: "fixed" }, `Fixed here: ${fixed.join(", ")}.`));
   panel.addEventListener("input", show);
   show();
 }
