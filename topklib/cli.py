@@ -85,10 +85,12 @@ def _predict(**options: Any) -> None:
     print(reports.predict(**options)["text"])
 
 
-def _audit(source: str, out: str | None = None, parameter: Any = (), **sizes: str) -> None:
+def _audit(
+    source: str, out: str | None = None, parameter: Any = (), m: str | None = None, **sizes: str
+) -> None:
     from topklib._audit import PAGE_NAME, audit
 
-    print(audit(source, out, sizes | dict(parameter)))
+    print(audit(source, out, sizes | dict(parameter), m))
     print(f"Wrote {out or PAGE_NAME}.")
 
 
@@ -210,10 +212,11 @@ def _parser() -> argparse.ArgumentParser:
     _add_score_file(add)
     add("--out FILE", "default: sets.csv")
 
-    add = command(_audit, "search whether a loss is top-k calibrated")
+    add = command(_audit, "search whether a loss is calibrated, for top-k or for a selector")
     add("source NAME|FILE.py:FUNCTION", "a built-in loss, or yours; the file is run")
-    add("--k K", "the size of the set (2), or several: 1,2,3", default="2")
-    add("--n N", "the number of labels (4), or several", default="4")
+    add("--k K", "the size of the set (2), or several: 1,2,3")
+    add("--n N", "the number of labels (4), or several")
+    add("--m M", "judge it as a selector's loss on M options, or several (3 for a cost_loss)")
     add(
         "-p,--parameter NAME VALUE",
         "a parameter of the loss: alpha 0.9, or alpha 0.5,0.9",

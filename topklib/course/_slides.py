@@ -71,6 +71,8 @@ def deck(notebook: NotebookNode, title: str) -> str:
         "template_name": "classic",
         "raw_template": (_STATIC / "deck.html.j2").read_text(encoding="utf-8"),
         "preprocessors": ["nbconvert.exporters.slides._RevealMetadataPreprocessor"],
+        "exclude_input_prompt": True,
+        "exclude_output_prompt": True,
         "filters": {"markdown2html": MarkdownWithMath(_Renderer(False, exclude_anchor_links=True))},
     }
     return notebooks.html(notebook, title, SlidesExporter, **options)

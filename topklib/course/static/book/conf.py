@@ -22,8 +22,12 @@ add_module_names = False
 napoleon_use_param = False
 autodoc_typehints = "none"
 autodoc_mock_imports = ["timm", "torchvision"]
-autodoc_default_options = dict.fromkeys(["members", "no-value"], True)
-autodoc_default_options["inherited-members"] = "BaseEstimator,Module,tuple,BaseException"
+autodoc_default_options = {
+    "members": True,
+    "special-members": "__call__",
+    "inherited-members": "BaseEstimator,Module,tuple,BaseException",
+    "no-value": True,
+}
 
 html_theme = "sphinx_book_theme"
 html_theme_options = {
