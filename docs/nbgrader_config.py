@@ -7,21 +7,25 @@ from nbgrader.utils import is_solution
 from topklib import course
 
 
-class ClearAnswers(steps.NbGraderPreprocessor):
-    """Unlike nbgrader's own step, this keeps the code that an exercise gives to start from."""
+class FilterAnswers(steps.NbGraderPreprocessor):
+    """The filter of `topklib export --student`. It keeps the code to start from."""
 
-    def preprocess_cell(self, cell, resources, index):
-        if is_solution(cell):
-            for kept in course.without_solutions(new_notebook(cells=[cell])).cells:
-                cell.source = kept.source
-        return cell, resources
-
-
-class Filter(steps.NbGraderPreprocessor):
-    """The filter of `topklib export --student`."""
+    answers = True
 
     def preprocess(self, notebook, resources):
-        return course.without_solutions(notebook), resources
+        cells, notebook.cells = notebook.cells, []
+        for cell in cells:
+            alone = new_notebook(cells=[cell])
+            if is_solution(cell) == self.answers:
+                alone = course.without_solutions(alone)
+            notebook.cells += alone.cells
+        return notebook, resources
+
+
+class FilterTheRest(FilterAnswers):
+    """The same for the other cells, once the gradebook has their tests."""
+
+    answers = False
 
 
 c = get_config()  # noqa: F821
@@ -30,13 +34,13 @@ c.GenerateAssignment.preprocessors = [
     steps.InstantiateTests,
     steps.LockCells,
     steps.ClearOutput,
-    ClearAnswers,
+    FilterAnswers,
     steps.CheckCellMetadata,
     steps.ComputeChecksums,
     steps.SaveCells,
     steps.ClearHiddenTests,
     steps.ClearMarkScheme,
-    Filter,
+    FilterTheRest,
     steps.ComputeChecksums,
     steps.CheckCellMetadata,
 ]

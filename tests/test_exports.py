@@ -29,7 +29,7 @@ def ran(source, text="out", count=1, **metadata):
 
 def write(path, *cells):
     cells = [new_markdown_cell(cell) if isinstance(cell, str) else cell for cell in cells]
-    put(path, nbformat.writes(new_notebook(cells=cells)))
+    put(path, nbformat.writes(new_notebook(cells=cells, metadata={"otter": {"tests": "n3ver"}})))
 
 
 def put(path, text=""):
@@ -74,6 +74,7 @@ def marked():
         new_markdown_cell("n3ver", metadata={"tags": ["remove-cell"]}),
         ran("'n3ver'", "shown alone", tags=["remove-input"]),
         ran("quiet = 0", "n3ver", tags=["remove-output"]),
+        ran("hushed = 0", "n3ver", tags=["remove-stdout"]),
         ran("print(x)", "s3cret, since it ran last", count=9),
         ran("# YOUR CODE HERE\nx = ...", "s3cret, since it was typed and undone", 5, **ANSWER),
         ran("print(x)", "s3cret", count=2),
@@ -93,7 +94,7 @@ def test_what_is_marked_reaches_no_student(capsys):
     assert "lack the code of cell 5" in said and "'print(x)' could tell an answer" in said
     text, *code, written = nbformat.read("student/a.ipynb", 4).cells
     assert text.source.count(HINT) == 1 and list(text.attachments) == ["data.png"]
-    assert len(code) == 6 and written.source == "YOUR ANSWER HERE"
+    assert len(code) == 7 and written.source == "YOUR ANSWER HERE"
     exec(code[-1].source, space := {})
     assert space["f"](0) is None
 
@@ -162,11 +163,14 @@ def test_ordinary_words_are_no_markers():
 
 
 def test_only_linked_and_named_files_go_along_and_the_rest_is_named(capsys):
-    links = "[a](../marks.csv) [b](../docs/results.md) [c](link.csv) ![](<pictures/a dot.png>)"
+    links = (
+        "$5\n\n[a](../marks.csv) [b](../docs/results.md) [c](link.csv) ![](<pictures/a dot.png>)"
+    )
     links += (
         ' <video src="clip.mp4" poster="../marks.csv"></video> [d](week/b.ipynb) `[e](grades.csv)`'
     )
     solution = "<details><summary>Solution</summary>[f](key.pdf)</details>"
+    links += "\n\n$6"
     code = "import helper, package  # not 'grades.csv'\nopen('data/x.csv'), open('../y.csv')"
     write("notebooks/a.ipynb", links, solution, "![g](attachment:lost.png)", ran(code))
     write("notebooks/week/b.ipynb", "[back](../a.ipynb)", ran(REGIONS, "s3cret"))
@@ -232,6 +236,7 @@ def test_an_edited_export_is_replaced_or_deleted_only_when_asked(name, capsys):
     "options, message",
     [
         ("--student --out notebooks --overwrite", "choose another --out"),
+        ("--slides --out notebooks --overwrite", "choose another --out"),
         ("--student --solutions", "not for --student"),
         ("--student --include gone.csv", "there is no"),
         ("--slides --no-sliders --reveal notebooks", "has no dist/reveal.js"),
@@ -262,7 +267,7 @@ def test_a_notebook_that_was_never_run_is_refused_with_advice_that_works():
 def test_the_students_course_is_ours_without_solutions_outputs_or_dead_links(copied):
     folder = Path("notebooks") if copied else ROOT / "notebooks"
     assert course.copy_notebooks(folder) == copied
-    course.export("student", folder, student=True)
+    course.export("student", folder, student=True, include=["docs"] * copied)
     for path in _notebooks.paths(folder):
         ours, theirs = _notebooks.read(path), _notebooks.read(Path("student", path.name))
         code = [[c for c in each.cells if c.cell_type == "code"] for each in (ours, theirs)]
@@ -291,7 +296,10 @@ def test_nbgrader_releases_a_lesson_and_marks_it():
     lesson.cells = [
         new_code_cell("import numpy as np\nfrom topklib import course"),
         *lesson.cells[start:],
-        ran(answer, nbgrader=marks | {"solution": True, "grade_id": "f"}),
+        ran(
+            answer + "\n    print('code after the region')",
+            nbgrader=marks | {"solution": True, "grade_id": "f"},
+        ),
         ran(
             "### BEGIN HIDDEN" + test,
             nbgrader=marks | {"grade": True, "grade_id": "t", "points": 8},
@@ -303,7 +311,7 @@ def test_nbgrader_releases_a_lesson_and_marks_it():
     released = Path("release/week1/a.ipynb").read_text(encoding="utf-8")
     assert not re.search("Solution|s3cret|n3ver", released) and "def perfect_scores" in released
     answers = {"regret = ...": "regret = 0.4", "my_scores = ...": "my_scores = [3, 2, 1]"}
-    for blank, typed in (answers | {'"    ..."': "\"    return 'n3ver'\""}).items():
+    for blank, typed in (answers | {'"    ...': "\"    return 'n3ver'"}).items():
         assert blank in released
         released = released.replace(blank, typed)
     put("submitted/ada/week1/a.ipynb", released)

@@ -13,7 +13,7 @@ from topklib import _files
 from topklib.course import _pages, _staging, notebooks
 
 _DISPLAYED = r"\$\$.+?\$\$|\\begin\{(?P<name>[\w*]+)\}.*?\\end\{(?P=name)\}|\\(?:eq)?ref\{.*?\}"
-_FORMULAS = re.compile(rf"(?s){_staging.CODE}|\\\$|(?P<tex>{_DISPLAYED})|\$[^$]+\$")
+_FORMULAS = re.compile(rf"(?s){_staging.CODE}|(?P<tex>{_DISPLAYED})|{_staging.INLINE}")
 _BODY = r"((?s:.*?))(?=\n\n(?!\$\$|\\begin|[a-z]|- |\d\. )|\Z)"
 _THEOREM = re.compile(rf"{_pages.STATEMENT}([^*\n]*?)[.:]?\*\*[.:]?{_BODY}")
 _MANUAL = """course claims for-the-authors proofs proofs-bounded machine-checked losses selectors

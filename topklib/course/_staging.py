@@ -17,8 +17,9 @@ from topklib._files import PathLike
 from topklib.course import _student, notebooks
 
 CODE = r"(?P<ticks>`+)(?s:.*?)(?<!`)(?P=ticks)"
+INLINE = r"\\\$|\$(?:[^$\n]|\n(?!\n))+\$"
 _LINKS = re.compile(
-    rf"(?m){CODE}|(?<!\\)\$\$?[^$]+\$\$?|(?P<tag><\w[^<>]*>)"
+    rf"(?m){CODE}|\$\$[^$]+\$\$|{INLINE}|(?P<tag><\w[^<>]*>)"
     r"|(?P<label>^ {0,3}\[[^\]^]+\]: *)(?P<place><.*>|\S+)(?= *$| +\")"
     r"|!?\[(?P<text>(?:[^\[\]]|\[[^\]]*\])*)\]"
     r"\((?P<link><[^>]*>|(?:[^\s()]|\([^()]*\))+)(?P<title> +\"[^\"]*\")?\)"
@@ -48,9 +49,8 @@ def relinked(text: str, target: Callable[[str], str | None]) -> str:
         if not found["link"]:
             return found[0]
         words, new = relinked(found["text"], target), moved(found["link"])
-        return (
-            f"{found[0].partition('[')[0]}[{words}]({new}{found['title'] or ''})" if new else words
-        )
+        mark, title = "!" * found[0].startswith("!"), found["title"] or ""
+        return f"{mark}[{words}]({new}{title})" if new else words
 
     return _LINKS.sub(replacement, text)
 
@@ -69,6 +69,8 @@ class Files:
 
     def __init__(self, lessons: list[Path], out: Path, manual: bool) -> None:
         self.folder, self.out = lessons[0].parent.resolve(), out.expanduser().resolve()
+        if self.out == self.folder:
+            raise ValueError(f"{out} holds the notebooks themselves: choose another --out")
         self.lessons = [path.name for path in lessons]
         self.docs, self.manual = notebooks.shipped("docs").resolve(), manual
         self.theirs: dict[str, Path] = {}
@@ -141,7 +143,7 @@ class Files:
             name, file = min(waiting, key=lambda each: each[0] not in self.theirs)
             done[name], place = file, folder / name
             place.parent.mkdir(parents=True, exist_ok=True)
-            if file.suffix == ".ipynb":
+            if file.suffix.lower() == ".ipynb":
                 notebooks.write(self.follow(handout(file, solutions), name), place)
             elif file.suffix in (".md", ".py"):
                 with _files.naming(name):

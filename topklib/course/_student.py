@@ -15,13 +15,11 @@ _REGION = r"(?ms)^([ \t]*)#* ?BEGIN {0}[ \t#]*\n((?:(?!BEGIN {0}).)*?)^[ \t]*#* 
 _COLLAPSED = re.compile(r"(?i)<details[^>]*>\s*<summary>(?:<\w+>|[\s*])*Solution")
 _STUB = re.compile(r"(?i)#* *YOUR (?:CODE|ANSWER) HERE")
 _BLANK = re.compile(r"(return |[\w, ]+= *)?\.\.\.|pass|raise NotImplementedError(\(\))?|")
-_TAGS = {"solution", "answer", *(f"remove-{x}" for x in ("cell", "input", "output", "stderr"))}
+_TAGS = re.compile("solution|answer|remove-(cell|input|output|stdout|stderr)")
 _TESTS = r"(?i:hid(den|e)[ _-]*test|mark(ing)?[ _-]*scheme)"
 _WORD = r"(?i:((my|model|sample|reference|worked) )?(solution|answer)s?(?![a-z]))"
 _NEVER_TAG = "hid(den|e.?test)|remove|scheme|private|secret|instructor|teacher"
-_NEVER = (
-    rf"(#|<!--|==).*{_TESTS}|^\W*(?i:begin|start|end)?\W*{_TESTS}|#\W*HID(E|DEN)\b|tags.*remove"
-)
+_NEVER = rf"(#|<!--|==|^\W*(?i:begin|end)).*{_TESTS}|#\W*HID(E|DEN)\b|tags.*remove"
 _LIKE_A_SOLUTION = (
     rf"(^|#|<!--)\W*(?i:begin|start|end)[ _-]*{_WORD}|\bSOLUTIONS?\b",
     rf"((?<!\S)#|<(b|strong|h\d)>|^[> ]*[*_](?! ))[^\w\n]*{_WORD}|(?<!\S)\*\*{_WORD}",
@@ -76,19 +74,15 @@ def _source(cell: NotebookNode, solutions: bool) -> str:
     if tagged(cell, "remove-cell") or (tagged(cell, "solution") and not solutions):
         return ""
     words = _NEVER_TAG if solutions else f"{_NEVER_TAG}|solution|answer"
-    for name in [
-        *(tag for tag in cell.metadata.get("tags", ()) if tag not in _TAGS),
-        *cell.metadata,
-    ]:
+    unknown = [tag for tag in cell.metadata.get("tags", ()) if not _TAGS.fullmatch(tag)]
+    for name in [*unknown, *cell.metadata]:
         if re.search(words, name, re.I):
             raise ValueError(f"the tag or key {name!r} looks like a marker, but is not one of ours")
     source = cleared(cell.source, cell.cell_type == "code", solutions)
     if _is_answer(cell) and not solutions and not _STUB.search(source):
         if cell.cell_type != "code":
             return "YOUR ANSWER HERE"
-        raise ValueError(
-            f"{source[:60]!r} has no '# YOUR CODE HERE', and looks like a typed answer"
-        )
+        raise ValueError(f"{source[:60]!r} lacks '# YOUR CODE HERE', like a typed answer")
     return "" if tagged(cell, "remove-input") else source
 
 
@@ -119,11 +113,14 @@ def without_solutions(notebook: NotebookNode, solutions: bool = False) -> Notebo
         is_removed = tagged(cell, "remove-cell") or tagged(cell, "remove-output")
         if cell.cell_type == "code" and (tells or is_test or is_removed):
             cell.outputs, cell.execution_count = [], None
+        elif cell.cell_type == "code":
+            cell.outputs = [o for o in cell.outputs if not tagged(cell, f"remove-{o.get('name')}")]
         for name in list(cell.get("attachments", ())):
             if not re.search(rf"attachment:{re.escape(name)}(?![\w.-])", unquote(source)):
                 del cell.attachments[name]
         if source.strip() or cell.get("outputs") or source == cell.source:
             cell.source = source if source == cell.source else source.strip("\n")
             result.cells.append(cell)
-    result.metadata.pop("widgets", None)
+    kept = ("kernelspec", "language_info", "rise")  # other tools keep tests or outputs there
+    result.metadata = {key: value for key, value in result.metadata.items() if key in kept}
     return result

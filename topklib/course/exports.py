@@ -70,8 +70,8 @@ def _replacing(out: Path, names: list[str], overwrite: bool, inputs: list[Path])
         (out / name).unlink()
         with suppress(OSError):  # it stops at the first folder that holds something
             os.removedirs((out / name).parent)
-    if others := sorted(name for name in _names(out) - new if not name.startswith(".")):
-        print(f"{out} also holds what is not of this export: {', '.join(others)}.", file=sys.stderr)
+    if others := ", ".join(sorted(name for name in _names(out) - new if name[0] != ".")):
+        print(f"{out} also holds what is not of this export: {others[:500]}", file=sys.stderr)
 
 
 def export(
