@@ -163,7 +163,7 @@ def test_the_slider_shows_the_class_and_never_optimises(monkeypatch):
     assert [shown[1][name] for name in ("M", "t", "bound")] == pytest.approx(expected)
 
 
-def test_the_dead_zone_is_drawn_with_a_bound_only_where_one_is_proved():
+def test_the_dead_zone_is_drawn_below_its_bound():
     curves = [
         tk.calibration_curve(name, 2, 3, [0.1], score_bound=1) for name in ("logistic", "mae")
     ]

@@ -148,11 +148,11 @@ def plot_dead_zone(curves: Sequence[theory.CalibrationCurve]) -> Figure:
         if curve.score_bound is None:
             raise ValueError("a curve has no score_bound: draw it with plot_calibration")
         case, right = (curve.loss, curve.k, curve.n), 1.1 * max(curve.eps.max(), 0.01)
-        if (complete := theory.psi(t, *case)).any():
-            eps = np.linspace(0, right, 100)
-            allowed = theory.regret_bound(eps, *case, score_bound=curve.score_bound)
-            panel.plot(eps, allowed, **PROVED)[0].set_label("proved for the bounded class")
-            panel.plot(complete, t, "--", color=style.BLACK, label="the complete class's bound")
+        eps = np.linspace(0, right, 100)
+        allowed = theory.regret_bound(eps, *case, score_bound=curve.score_bound)
+        panel.plot(eps, allowed, **PROVED)[0].set_label("proved for the bounded class")
+        complete = theory.psi(t, *case)
+        panel.plot(complete, t, "--", color=style.BLACK, label="the complete class's bound")
         colour, dead = style.loss_colour(curve.loss.name), curve.t[curve.eps < 1e-14]
         panel.plot(curve.eps, curve.t, "o", color=colour, markersize=5, clip_on=False)
         if len(dead):
