@@ -31,5 +31,5 @@ addEventListener("load", async () => {
 
 // A control keeps the keys only while it is in use, so that a presenter's clicker still turns pages.
 addEventListener("pointerup", ({ target }) => target.type === "range" && target.blur());
-addEventListener("change", ({ target }) => target.options && target.blur());
+addEventListener("change", ({ target }) => target.options && (target.blur(), fit(target.closest(".sheet"))));
 addEventListener("keydown", ({ key, target }) => key.startsWith("Page") && target.blur(), true);
