@@ -56,9 +56,10 @@ def as_in_jupyter(app: Sphinx, tree: nodes.document) -> None:
 
 
 def plain(app: Sphinx, *about: Any) -> None:
-    """In our docstrings, `**params` and |w| are no markup."""
+    """In our docstrings, `**params`, |w| and the dot of `.npz` are no markup."""
     lines = about[-1]
     for i, line in enumerate(takewhile(lambda line: ">>>" not in line, lines)):
+        line = re.sub(r"(?<![^ (])(`[.~][^`]*`)", r"`\1`", line)
         lines[i] = re.sub(r"(?<=[ (])(\*+|\|)(?=\w)", lambda sign: re.escape(sign[0]), line)
 
 
