@@ -23,6 +23,7 @@ window.MathJax = { tex: { tags: "ams" }, svg: { scale: 0.92 }, options: { enable
 addEventListener("load", async () => {
   await MathJax.startup.promise;
   document.querySelectorAll(".notes mjx-assistive-mml").forEach((copy) => copy.remove());
+  for (const note of document.querySelectorAll(".fragment .notes")) note.closest(".sheet").append(note);
   const look = { center: false, controls: false, hash: true, slideNumber: "c/t", transition: "none" };
   await Reveal.initialize({ width: WIDTH, height: HEIGHT, margin: 0, plugins: [RevealNotes], ...look });
   fitAll();
