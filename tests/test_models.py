@@ -167,5 +167,6 @@ def test_the_dead_zone_is_drawn_below_its_bound():
     curves = [
         tk.calibration_curve(name, 2, 3, [0.1], score_bound=1) for name in ("logistic", "mae")
     ]
-    lines = [{x.get_label() for x in axes.lines} for axes in ui.plot_dead_zone(curves).axes]
-    assert ["proved for the bounded class" in each for each in lines] == [True, False]
+    for axes in ui.plot_dead_zone(curves).axes:
+        bound, _, found, *_ = axes.lines
+        assert 0.1 <= np.interp(found.get_xdata()[0], *bound.get_data()) < 1

@@ -128,7 +128,7 @@ def _linear_curve(loss: Loss) -> tuple[tuple[Step, ...], Callable[[dict], Any]]:
 
 def _sum_exp_curve() -> tuple[tuple[Step, ...], Callable[[dict], Any]]:
     groups = (kappa, mu - ell), (kappa, mu + ell), (k - kappa, mu)
-    q = sum(count / (k + kappa + z) for count, z in groups)
+    q = sympy.Add(*(count / (k + kappa + z) for count, z in groups))
     offset = 2 * kappa * y**2 / (1 - y**2)
     roots = sympy.solve(q.subs(mu, offset) - 1, ell)
     (root,) = (x for x in roots if x.subs({k: 2, kappa: 1, y: 0.5}) > 0)
