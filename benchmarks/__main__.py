@@ -21,6 +21,7 @@ NAMES = (
     "site",
     "coverage",
     "set_sizes",
+    "any_costs",
     "verdicts",
 )
 

@@ -13,7 +13,7 @@ from topklib.ui.experiment_plots import (
     plot_chosen_k,
     plot_selector_losses,
 )
-from topklib.ui.explorer import bayes_selector_panel, explore
+from topklib.ui.explorer import bayes_selector_panel, explore, list_panel
 from topklib.ui.panel import Panel
 from topklib.ui.paper import catalogue_latex, claims_latex, save_pdf
 from topklib.ui.proof_panel import proof_panel
@@ -37,6 +37,7 @@ __all__ = [
     "explore",
     "gap_panel",
     "linear_class_panel",
+    "list_panel",
     "one_input_panel",
     "plot_accuracy_cardinality",
     "plot_calibration",

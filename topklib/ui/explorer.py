@@ -15,6 +15,7 @@ from topklib._checks import Array
 from topklib.costs import cheapest_k, sorted_ks
 from topklib.losses import AnyLoss
 from topklib.metrics import topk_labels
+from topklib.multilabel.metrics import row_metrics
 from topklib.sets import selector_grid
 from topklib.sets.names import Names
 from topklib.sets.nested import Rows
@@ -52,8 +53,8 @@ class _Choice:
         typed = "any_ks" in self.controls and self.controls["any_ks"].value.strip()
         self.lam.disabled = self.controls["k_max"].index == 0 and not typed
 
-    def plug_in(self, ks: Sequence[int], lam: float) -> np.ndarray:
-        return cheapest_k(torch.from_numpy(self.covered), ks, lam, "log").cpu().numpy()
+    def plug_in(self, ks: Sequence[int], lam: float, price: str = "log") -> np.ndarray:
+        return cheapest_k(torch.from_numpy(self.covered), ks, lam, price).cpu().numpy()
 
     def histogram_axes(self, axes: Axes) -> None:
         style.size_axis(axes, "chosen k")
@@ -225,3 +226,38 @@ def bayes_selector_panel(
         return values, [f"The Bayes selector at λ = {lam:g}: {result}"]
 
     return Panel(choice.controls, figure, [*dots.values(), stems], update)
+
+
+@style.styled
+def list_panel(
+    scores: Array, relevant: Array, lam: float = 0.05, ks: Sequence[int] | None = None
+) -> Panel:
+    """The length of each multilabel row's list under a price λ for each label, beside fixed k.
+
+    The plug-in rule takes the softmax of the (N, L) scores for the normalised marginals, which is
+    what "pal_n" learns. K is by default the paper's powers of two.
+    """
+    choice = _Choice(Rows.checked(scores, None), lam, ks)
+    recalls = row_metrics(scores, relevant, range(1, choice.n + 1))[1].numpy()
+    fixed, every_k = np.nanmean(recalls, 0), np.arange(1, choice.n + 1)
+    figure, (left, right) = style.panels(2, height=3.8)
+    left.plot(every_k, fixed, color=style.BLACK, label="fixed k")
+    (point,) = left.plot([], [], linestyle="", **_RULES["plug_in"])
+    style.size_axis(left, "mean length")
+    left.set(ylabel="mean recall")
+    choice.histogram_axes(right)
+    _tick(right, choice.ks)
+    (stems,) = right.plot([], [], color=style.ORANGE, linewidth=10, solid_capstyle="butt")
+    style.legend_below(figure)
+
+    def update(lam: float, k_max: int) -> Shown:
+        sizes = choice.plug_in([k for k in choice.ks if k <= k_max], lam, "linear")
+        length, recall = sizes.mean(), np.nanmean(recalls[np.arange(len(sizes)), sizes - 1])
+        point.set_data([length], [recall])
+        stems.set_data(*_stems(sizes, 1))
+        same = np.interp(length, every_k, fixed)
+        line = f"Recall {recall:.3f} with {length:.2f} labels. As many in every row give {same:.3f}."
+        values = {"length": length, "recall": recall, "fixed_recall": same}
+        return values, [line, _ONE_SIZE] if k_max == choice.ks[0] else [line]
+
+    return Panel(choice.controls, figure, [point, stems], update)
