@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import topklib as tk
@@ -78,7 +78,8 @@ def threshold_sets(lam: float = 0.05) -> Iterator[Result]:
     data = tk.load_dataset("letter")
     base = tk.base_scores(data.x_train, data.y_train, data.x_test, **OPTIONS)
     ks, ranks = sets.doubling_ks(26), tk.label_ranks(base.test, data.y_test)
-    parts = base.out_of_fold, base.test
+    parts, p = (base.out_of_fold, base.test), softmax(base.test.astype(float), 1)
+    own = np.where(ranks == 1, 1, p[np.arange(len(p)), data.y_test])
     fixed = [np.tile(ks, (len(scores), 1)) for scores in parts]
     cut = [sets.threshold_sizes(scores, THRESHOLDS) for scores in parts]
     both = [np.hstack(pair) for pair in zip(fixed, cut, strict=True)]
@@ -89,11 +90,14 @@ def threshold_sets(lam: float = 0.05) -> Iterator[Result]:
             taken = tk.predict_scores(tk.train_selector(x, costs, **OPTIONS), new).argmax(1)
             k = options[np.arange(len(taken)), taken]
             accuracy, cost = np.mean(ranks <= k), (ranks > k) + lam * np.log(k)
+            level = np.sort(own)[np.sum(ranks > k)]  # the threshold that misses as often
+            fixed_k = sets.fixed_k_size(base.test, data.y_test, accuracy)
+            others = f"{fixed_k:.2f} and {sets.threshold_sizes(p, [level]).mean():.2f}"
             figures = (
-                f"{accuracy:.3f} at {k.mean():.2f}, cost {cost.mean():.4f} ± {half_width(cost):.4f}"
+                f"{accuracy:.3f} at {k.mean():.2f}, where fixed k and a threshold need {others}"
             )
-            same = sets.fixed_k_size(base.test, data.y_test, accuracy)
-            yield Result(f"letter, {name} by {reads}: {figures}", k.mean() / same)
+            price = f"cost {cost.mean():.4f} ± {half_width(cost):.4f}"
+            yield Result(f"letter, {name} by {reads}: {figures}; {price}", k.mean() / fixed_k)
 
 
 def lists(source: str | Path) -> Iterator[Result]:

@@ -17,7 +17,7 @@ from topklib.ui.explorer import bayes_selector_panel, explore, list_panel
 from topklib.ui.panel import Panel
 from topklib.ui.paper import catalogue_latex, claims_latex, save_pdf
 from topklib.ui.proof_panel import proof_panel
-from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation
+from topklib.ui.set_plots import plot_comparison, plot_evaluation, plot_explanation, plot_trade_offs
 from topklib.ui.theory_panels import bounds_panel, one_input_panel, precision_recall_panel
 from topklib.ui.theory_plots import (
     plot_calibration,
@@ -55,6 +55,7 @@ __all__ = [
     "plot_paths",
     "plot_reductions",
     "plot_selector_losses",
+    "plot_trade_offs",
     "plot_verdicts",
     "precision_recall_panel",
     "proof_panel",

@@ -256,7 +256,9 @@ def list_panel(
         point.set_data([length], [recall])
         stems.set_data(*_stems(sizes, 1))
         same = np.interp(length, every_k, fixed)
-        line = f"Recall {recall:.3f} with {length:.2f} labels. As many in every row give {same:.3f}."
+        line = (
+            f"Recall {recall:.3f} with {length:.2f} labels. As many in every row give {same:.3f}."
+        )
         values = {"length": length, "recall": recall, "fixed_recall": same}
         return values, [line, _ONE_SIZE] if k_max == choice.ks[0] else [line]
 

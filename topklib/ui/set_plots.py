@@ -1,5 +1,6 @@
 """Figures of prediction sets. With `narrow`, each is readable at the width of a phone."""
 
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -28,6 +29,18 @@ def plot_comparison(comparison: Comparison, *, narrow: bool = False) -> Figure:
     style.size_axis(axes, "mean set size")
     axes.set_ylabel("test coverage")
     return style.legend_below(figure, 1 if narrow else 2)
+
+
+@style.styled
+def plot_trade_offs(points: Mapping[str, Sequence[tuple[float, float]]]) -> Figure:
+    """Each method's pairs of mean size and accuracy, on the axes of the paper's Figure 1."""
+    figure, (axes,) = style.panels()
+    looks = zip(points.items(), cycle((style.BLACK, *_COLOURS)), style.marks(), strict=False)
+    for (name, pairs), colour, mark in looks:
+        axes.plot(*np.transpose(pairs), color=colour, label=style.literal(name), **mark)
+    style.size_axis(axes)
+    axes.set_ylabel("accuracy")
+    return style.legend_below(figure, 2)
 
 
 @style.styled
