@@ -26,7 +26,15 @@ def blocks(text, language):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/sets.md", "docs/losses.md", "docs/experiment.md"]
+    "page",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/sets.md",
+        "docs/losses.md",
+        "docs/selectors.md",
+        "docs/experiment.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

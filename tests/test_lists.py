@@ -7,7 +7,7 @@ import scipy.sparse
 import scipy.special
 
 import topklib as tk
-from topklib import multilabel
+from topklib import multilabel, ui
 
 
 def tagged(rows, seed=0):
@@ -69,3 +69,10 @@ def test_fixed_k_is_as_long_as_itself_and_other_lists_have_an_interval():
     lengths = multilabel.Threshold(0.8).fit(scores, relevant).predict_set(scores).sum(1)
     found = multilabel.evaluate_lists(scores, relevant, lengths)
     assert found.low < found.ratio < found.high < found.low + 0.1
+
+
+def test_the_panel_takes_each_label_that_is_worth_its_price():
+    p, relevant = [[0.5, 0.3, 0.2], [0.9, 0.06, 0.04]], [[1, 1, 0], [1, 0, 1]]
+    panel = ui.list_panel(p, relevant, lam=0.25, ks=[1, 2, 3])
+    assert panel.values == {"length": 1.5, "recall": 0.75, "fixed_recall": 0.625}
+    assert panel.set(lam=0.05)["length"] == 2.5 and panel.set(k_max=2)["length"] == 2

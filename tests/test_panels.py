@@ -48,6 +48,7 @@ PANELS = {
     "gap": ui.gap_panel,
     "corollary 4": ui.precision_recall_panel,
     "bayes": lambda: ui.bayes_selector_panel(theory.softmax_problem(rows=100), ks=[1, 2, 5]),
+    "lists": lambda: ui.list_panel(SCORES, SCORES + SCORES[::-1] > 2),
     "explorer": new_explorer,
 }
 
