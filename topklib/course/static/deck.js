@@ -5,7 +5,8 @@ const [WIDTH, HEIGHT] = [1280, 720];
 function fit(sheet) {
   for (let [text, figure, scale] = [36, 560, 1]; scale > 0.1; ) {
     sheet.style.cssText = `font-size: ${text}px; --figure: ${figure}px; width: ${WIDTH / scale}px; scale: ${scale}`;
-    if (sheet.scrollWidth <= sheet.offsetWidth && sheet.offsetHeight * scale <= HEIGHT) return;
+    const narrow = [...sheet.children].every((cell) => cell.scrollWidth <= cell.offsetWidth + 1);
+    if (narrow && sheet.offsetHeight * scale <= HEIGHT) return;
     text > 27 ? (text -= 3) : figure > 300 ? (figure -= 20) : (scale -= 0.02);
   }
 }
