@@ -53,3 +53,8 @@ def test_refusals():
         criterion(scores, labels - 100)
     with pytest.raises(TypeError, match="ignore_index"):
         tk.train(scores[:, :, 0], labels[:, 0], criterion)
+
+
+def test_no_label_of_a_narrow_type_passes_for_minus_100():
+    labels = torch.tensor([156], dtype=torch.uint8)
+    assert tk.get_loss("mae")(torch.zeros(1, 200), labels) == pytest.approx(0.995)

@@ -89,7 +89,7 @@ class Loss:
         """
         s, reduction = check.as_floats(scores, "scores"), reduction or self.reduction
         y = labels if isinstance(labels, Tensor) else check.as_floats(labels, "labels")
-        axis, y = min(1, s.ndim - 1), y.to(s.device)
+        axis, y = min(1, s.ndim - 1), (y if y.is_floating_point() else y.long()).to(s.device)
         places, loss = s.shape[:axis] + s.shape[axis + 1 :], replace(self, ignore_index=None)
         if s.ndim == 0 or y.shape not in (places, s.shape):
             raise ValueError(
