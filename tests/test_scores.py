@@ -28,6 +28,7 @@ def test_other_rows_are_logits(scores):
     [
         ([[18.67, 11.15, 52.27, 17.91]], "percentages"),
         ((100 * P).round(1), "percentages"),
+        ([[0.5, 0.5], [0.5, 0.48]], "row 1 sums to 0.98"),
         (P[:, :20], "row 0 sums to 0.*probabilities=True"),
         (np.vstack([P, np.full(30, 3)]), "row 1000 sums to 90"),
         (np.vstack([P, np.full(30, np.nan)]), "NaN in row 1000"),

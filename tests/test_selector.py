@@ -5,7 +5,7 @@ from scipy.special import log_softmax
 
 import topklib as tk
 from tests.conftest import calibrated
-from topklib import _loop, sets
+from topklib import sets
 from topklib.sets import _network
 
 
@@ -55,9 +55,9 @@ def test_the_papers_training_memorises_noise_and_the_default_does_not():
 
 @pytest.mark.slow
 def test_given_epochs_are_all_run_and_the_default_stops(monkeypatch):
-    judged, real = [], _loop.BestAverage.judge
+    judged, real = [], tk.selectors._BestAverage.judge
     monkeypatch.setattr(
-        _loop.BestAverage, "judge", lambda *a, **k: judged.append(1) or real(*a, **k)
+        tk.selectors._BestAverage, "judge", lambda *a, **k: judged.append(1) or real(*a, **k)
     )
     tk.CardinalitySelector(epochs=150, hidden=16).fit(*calibrated(600))
     assert len(judged) == 150

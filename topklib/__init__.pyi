@@ -8,6 +8,7 @@ from . import losses as losses
 from . import metrics as metrics
 from . import multilabel as multilabel
 from . import reports as reports
+from . import selectors as selectors
 from . import sets as sets
 from . import theory as theory
 from . import training as training
@@ -33,6 +34,7 @@ from .multilabel import multilabel_loss as multilabel_loss
 from .multilabel import precision_at_k as precision_at_k
 from .multilabel import recall_at_k as recall_at_k
 from .multilabel import train_multilabel as train_multilabel
+from .selectors import train_selector as train_selector
 from .sets import AdaptiveTopK as AdaptiveTopK
 from .sets import CardinalitySelector as CardinalitySelector
 from .sets import compare_sets as compare_sets
@@ -50,4 +52,3 @@ from .theory import topk_regret as topk_regret
 from .training import base_scores as base_scores
 from .training import predict_scores as predict_scores
 from .training import train as train
-from .training import train_selector as train_selector

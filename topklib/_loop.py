@@ -1,6 +1,5 @@
 """The one training loop. It trusts its input: callers check once, before they come here."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,8 +13,6 @@ from topklib import _checks as check
 
 BatchLoss = Callable[[Tensor], Tensor]
 """The mean loss on the rows with the given numbers."""
-
-_PATIENCE = 300
 
 
 @dataclass(frozen=True)
@@ -209,28 +206,3 @@ def fit(
     for p, mean in means.items():
         p.detach().copy_(mean)
     model.eval()
-
-
-class BestAverage:
-    """A running mean of a network's weights, and its state when the held-out risk was least."""
-
-    def __init__(self, network: nn.Sequential, risk: Callable[[nn.Module], float]) -> None:
-        self.mean, self.best, self.risk = copy.deepcopy(network), copy.deepcopy(network), risk
-        pairs = zip(self.mean.parameters(), network.parameters(), strict=True)
-        self.pairs = [(mean.data, weight.data) for mean, weight in pairs]
-        self.steps, self.best_step, self.least = 0, 0, math.inf
-
-    def step(self) -> None:
-        self.steps += 1
-        if self.steps % 4 == 0:
-            for mean, weight in self.pairs:
-                mean.lerp_(weight, 16 / (self.steps + 12))  # mostly the last third of the steps
-
-    def judge(self, may_stop: bool) -> None:
-        with torch.no_grad():
-            risk = self.risk(self.mean)
-        if risk < self.least:
-            self.best_step, self.least = self.steps, risk
-            self.best.load_state_dict(self.mean.state_dict())
-        if may_stop and self.steps > 1.5 * self.best_step + _PATIENCE:
-            raise StopIteration

@@ -1,7 +1,7 @@
-"""Train a base model on labels, or a selector on costs, with any loss; and take their scores."""
+"""Train a base model with any of the losses, and take its scores."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,8 @@ from topklib._checks import Array
 from topklib._labels import label_vector
 from topklib._sparse import Matrix, dense_rows, sparse_matrix, standardise_large_columns
 from topklib.losses import AnyLoss, get_loss
-from topklib.metrics import last_argmax
 
-__all__ = ["BaseScores", "base_scores", "predict_scores", "train", "train_selector"]
+__all__ = ["BaseScores", "base_scores", "predict_scores", "train"]
 
 Objective = Callable[[Tensor, Tensor], Tensor]
 """The mean loss of a batch, from its scores and the numbers of its rows."""
@@ -127,154 +126,17 @@ def fit_linear(
         x = x.float()
     with _loop.torch_defaults():
         fit_model(linear, x, objective, recipe, device, **options)
-    _take_raw_features(linear, linear, mean, scale)
+    take_raw_features(linear, linear, mean, scale)
     return linear
 
 
-def _take_raw_features(model: nn.Module, first: Any, mean: Tensor, scale: Tensor) -> None:
+def take_raw_features(model: nn.Module, first: Any, mean: Tensor, scale: Tensor) -> None:
     """Move the model to where the features are, and their standardisation into its first layer."""
     dtype = torch.promote_types(mean.dtype, torch.get_default_dtype())
     model.to(mean.device, dtype)
     with torch.no_grad():
         first.weight /= scale
         first.bias.sub_(first.weight @ mean.to(dtype))
-
-
-def train_selector(
-    features: Array,
-    costs: Array,
-    loss: AnyLoss = "logistic",
-    *,
-    shift: bool = True,
-    early_stopping: bool = True,
-    held_out: Array = None,
-    hidden: int = 128,
-    epochs: int | None = None,
-    device: str = "auto",
-    seed: int = 0,
-    progress: bool = True,
-    **params: float,
-) -> nn.Module:
-    """Learn which of m options is cheapest at each input. The best gets the highest score.
-
-    The model is the paper's network with two hidden layers. It takes raw features, and is returned
-    in eval mode on their device; `predict_scores` gives its (N, m) scores.
-
-    Args:
-        features: (N, d).
-        costs: (N, m) finite numbers: what each option would have cost on each row. If any lies
-            outside [0, 1], all are mapped onto that range alike, which changes no choice.
-        loss, **params: anything that `get_loss` takes, or a `cost_loss`.
-        shift: that of `cost_sensitive_loss`. With it, the unit of the costs does not matter.
-        early_stopping: held-out rows train nothing, and choose the epoch. If the network does not
-            beat the best single option on them, the model always takes that option.
-        held_out: their numbers; by default a random sixth, and at most 5,000. Give them if rows
-            repeat or share a subject, so that no subject is on both sides.
-        hidden: the width of the layers.
-        epochs: by default up to about 4,000 steps. A given number is run to its end.
-
-    References:
-        Mao, Mohri and Zhong 2024, section 5.
-    """
-    chosen, where = get_loss(loss, **params).at(1), _loop.pick_device(device)
-    check.same_rows(features, "features", costs, "costs")
-    raw, c = check.feature_matrix(features, keep_precision=True), _unit_costs(costs)
-    weights, hidden = chosen.cost_weights(c, shift), check.whole(hidden, "hidden", 1)
-    if shift and not chosen.takes_costs and weights.any():
-        weights = weights / weights.mean()  # else the weight decay would outweigh small costs
-    if held_out is not None and not early_stopping:
-        raise ValueError("held_out rows are for early_stopping: leave out one of the two")
-    held = _held_rows(held_out, len(c), seed) if early_stopping else None
-    x, mean, scale = _loop.standardise(raw)
-    x, weights = x.float().to(where), weights.float().to(where)
-
-    def risk(scores: Tensor, rows: Tensor) -> Tensor:
-        return chosen.weighted(scores, weights[rows]).mean()
-
-    with _loop.torch_defaults(), torch.no_grad():
-        network = fit_selector(x, (0, 1), c.shape[1], risk, held, hidden, epochs, seed, progress)
-        if held is not None:
-            judged, merits = torch.from_numpy(held), -c.mean(0)
-            taken = last_argmax(network(x[judged.to(where)])).cpu()
-            if c[judged, taken].mean() >= c[judged, last_argmax(merits)].mean():
-                last: Any = network[-1]
-                last.weight.zero_()
-                last.bias.copy_((merits - merits.max()).float().to(where))
-    _take_raw_features(network, network[0], mean, scale)
-    return network.eval()
-
-
-def _unit_costs(costs: Array) -> Tensor:
-    """Checked costs in [0, 1], in float64 on the CPU."""
-    c = check.as_floats(costs, "costs").detach().cpu().double()
-    if c.ndim != 2 or c.shape[1] == 0:
-        raise ValueError(f"costs must have shape (rows, options), not {tuple(c.shape)}")
-    check.require_finite(c, "costs")
-    low, high = c.min(), c.max()
-    if low >= 0 and high <= 1:
-        return c
-    return (c - low) / (high - low) if high > low else 0 * c
-
-
-def _held_rows(given: Array, rows: int, seed: int) -> np.ndarray:
-    if given is None:
-        order = np.random.default_rng(check.whole(seed, "seed", 0)).permutation(rows)
-        given = order[: np.clip(rows // 6, 1, 5000)]
-    held = np.unique(np.arange(rows)[check.to_numpy(given)] if len(given) else [])
-    if not 0 < len(held) < rows:
-        raise ValueError(f"of {rows} rows, {len(held)} cannot be held out and the others train")
-    return held
-
-
-def fit_selector(
-    x: Tensor,
-    moments: tuple[Any, Any],
-    width: int,
-    objective: Objective,
-    held: np.ndarray | None,
-    hidden: int,
-    epochs: int | None,
-    seed: int,
-    progress: bool,
-) -> nn.Sequential:
-    """A selector's network, trained where `x` is. It reads `x` standardised by the `moments`.
-
-    The rows numbered in `held` train nothing, and choose the epoch. The outputs then start at 0.
-    """
-    where, (mean, scale) = x.device, moments
-    passes = _loop.epochs_for(4000, len(x), most=400) if epochs is None else epochs
-
-    def risk(network: nn.Module, batch: Tensor) -> Tensor:
-        # Standardising beforehand would copy all the features.
-        return objective(network((x[batch] - mean) / scale), batch)
-
-    # Weights are averaged: the 1 − c of neighbouring k differ by less than Adam's own noise.
-    recipe = _loop.Recipe(passes, average=held is None)
-    with _loop.seeded(seed, where):
-        network = _loop.mlp(x.shape[1], hidden, width).to(where)
-        if held is None:
-            _loop.fit(network, lambda i: risk(network, i), len(x), recipe, progress=progress)
-            return network
-        for weight in network[-1].parameters():
-            nn.init.zeros_(weight)
-        judged = torch.tensor(held, device=where)
-        trained = torch.tensor(np.setdiff1d(np.arange(len(x)), held), device=where)
-        average = _loop.BestAverage(network, lambda model: float(risk(model, judged)))
-
-        def batch_loss(batch: Tensor) -> Tensor:
-            average.step()
-            return risk(network, trained[batch])
-
-        with suppress(StopIteration):
-            _loop.fit(
-                network,
-                batch_loss,
-                len(trained),
-                recipe,
-                progress=progress,
-                after_epoch=lambda: average.judge(may_stop=epochs is None),
-            )
-    return average.best
 
 
 def inputs_and_width(model: nn.Module, features: Array) -> tuple[Matrix, int]:

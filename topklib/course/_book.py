@@ -18,8 +18,8 @@ _BODY = r"((?s:.*?))(?=\n\n(?!\$\$|\\begin|[a-z]|- |\d\. )|\Z)"
 _THEOREM = re.compile(rf"{_pages.STATEMENT}([^*\n]*?)[.:]?\*\*[.:]?{_BODY}")
 _MANUAL = """course claims for-the-authors proofs proofs-bounded machine-checked losses selectors
 experiment results benchmarks report sets images sweeps files development"""
-_REFERENCE = """metrics training losses theory sets multilabel data data.images derivations claims
-experiments ui course reports"""
+_REFERENCE = """metrics training selectors losses theory sets multilabel data data.images
+derivations claims experiments ui course reports"""
 
 
 def _formula(found: re.Match) -> str:

@@ -11,8 +11,8 @@ from topklib import _checks as check
 from topklib import _loop
 from topklib.costs import SizeCost, costs_at_ranks, size_prices
 from topklib.losses import Loss
+from topklib.selectors import fit_selector
 from topklib.sets.nested import Rows
-from topklib.training import fit_selector
 
 _LEADING = 128
 _LOWEST = -20.0
