@@ -223,5 +223,6 @@ def test_a_grid_shows_where_the_verdict_changes():
     steps = {(name, a.settings["k"], b.settings["k"]) for name, a, b in grid.changes}
     assert steps == {("k", 1, 2)} and len(grid.changes) == 2
     assert "from k = 1 to 2, at rho = 2, n = 3: calibrated → not calibrated" in str(grid)
+    assert not theory.analyse_grid("gce", k=[1, 2], n=3).changes  # only the rate does
     with pytest.raises(ValueError, match="no k is below an n"):
         theory.analyse_grid("hinge", k=[3, 4], n=3)
