@@ -14,6 +14,7 @@ import pytest
 import topklib as tk
 from tests.conftest import ROOT
 from topklib import _loop
+from topklib.experiments import _literal
 
 TRAINS = re.compile(r"run\.device|\bstud(y|ies)\b|\*\*training|\*\*options|\bexplore\(")
 DEFINITIONS = ast.FunctionDef | ast.Import | ast.ImportFrom
@@ -47,7 +48,9 @@ def shorten_training(monkeypatch):
     fit, pieces = _loop.fit, _loop._pieces
 
     def short(model, batch_loss, rows, recipe, **options):
-        fit(model, batch_loss, rows, replace(recipe, epochs=2, lr=0.05), **options)
+        is_read_off = batch_loss.__module__ == _literal.__name__  # after set numbers of epochs
+        epochs = min(recipe.epochs, 20) if is_read_off else 2
+        fit(model, batch_loss, rows, replace(recipe, epochs=epochs, lr=0.05), **options)
 
     verdict = tk.analyse_loss("logistic", 2, 4)  # stands in for searches, which use no device
     monkeypatch.setattr(tk, "analyse_loss", lambda loss, **options: verdict)

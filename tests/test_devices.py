@@ -96,7 +96,8 @@ def regret_path(put, **on):
 def experiment(put, **on):
     studies = [experiments.Experiment(DATA, [0], epochs=1, base=b, **on) for b in experiments.BASES]
     tables = [studies[0].figure1(), studies[0].by_lambda(), studies[1].run(["scores"])]
-    return [table.coverage.mean() for table in tables]
+    choices = experiments.open_choices(studies[0], [8], [1], [False])
+    return [choices.test_coverage, *(table.coverage.mean() for table in tables)]
 
 
 def sweep(put, device):

@@ -44,6 +44,14 @@ def test_baseline_sizes_by_hand(data):
     assert sizes["threshold_size"] == pytest.approx([1, 1.375, 1.75, 2.5])
 
 
+def test_sets_meet_the_nearest_baseline_that_covers_as_many_rows(data):
+    baselines = with_base(data, None, np.log(BY_HAND), y_test=np.zeros(4, int))._on(0).baselines
+    # Three rows are covered from the threshold 0.3, with 7 labels, to just above 0.12, with 9.
+    for sizes, labels in ([1, 1, 2, 1], 7), ([2, 2, 2, 2], 8), ([3, 3, 3, 2], 9):
+        line = baselines.beside(np.array(sizes))
+        assert (line["threshold_size"], line["fixed_size"]) == pytest.approx((labels / 4, 2))
+
+
 def test_the_threshold_keeps_a_top_label_that_is_below_it(data):
     scores = np.log([[0.48, 0.5, 0.02], [0.34, 0.33, 0.33], [0.45, 0.44, 0.11]])
     study = with_base(data, None, scores, y_test=np.zeros(3, int))

@@ -10,8 +10,10 @@ import pytest
 import scipy.special
 import torch
 from sklearn.datasets import make_circles
+from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import LinearSVC
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 
 import topklib as tk
 from tests.conftest import calibrated
@@ -49,6 +51,23 @@ def test_each_kind_of_base_is_trained_and_never_sees_its_own_fold():
         experiments.Experiment(data, base=LinearSVC)
 
 
+def test_awkward_classifiers_are_scored_rightly_or_refused():
+    y = np.arange(90) % 3
+    x = 10 * np.eye(3)[y] + np.random.default_rng(0).normal(size=(90, 3))
+    data = tk.data.Dataset("three", x[:60], y[:60], x[60:], y[60:], np.arange(3))
+    pairs = SVC(decision_function_shape="ovo")
+    for base in (pairs, make_pipeline(pairs)):
+        assert (experiments.Experiment(data, base=base).base_accuracy() == 1).all()
+    lone = replace(data, y_train=np.eye(60, dtype=int)[0])
+    assert experiments.Experiment(lone, base=SVC()).base_accuracy()["out of fold"] == 59 / 60
+    frozen = FrozenEstimator(SVC().fit(x, y))
+    for base in (frozen, make_pipeline(frozen)):
+        with pytest.raises(ValueError, match="frozen classifier .* Experiment.from_scores"):
+            experiments.Experiment(data, base=base)
+    with pytest.raises(ValueError, match="base_epochs needs a base in torch"):
+        experiments.Experiment(data, base=pairs, base_epochs=3)
+
+
 def test_stored_scores_leave_out_what_needs_features(tmp_path):
     study = stored(tmp_path)
     assert set(study.figure1().recipe) == {"scores", "linear"} and len(study.data.y_test) == 1200
@@ -60,7 +79,7 @@ def test_stored_scores_leave_out_what_needs_features(tmp_path):
     assert steps.factor[1:].prod() * steps.over_threshold[0] == pytest.approx(1)
     # The scores are the true probabilities, so this is a threshold, to within a few of 24 misses.
     assert abs(steps.over_threshold.iloc[-2] - 1) < 0.06
-    assert len(ui.plot_causes(steps).axes[0].get_yticks()) == 5
+    assert len(ui.plot_causes(steps).axes[0].get_yticks()) == 4
 
 
 def test_probabilities_give_the_result_of_their_logits(tmp_path):
@@ -108,6 +127,18 @@ def test_the_verdict_follows_the_sizes(tmp_path, monkeypatch):
         assert f"fixed top-k: {sizes.mean() / fixed:.2f} times" in line
 
 
+@pytest.mark.parametrize("rows", [10, 100, 2000])
+def test_a_baseline_that_was_calibrated_on_other_rows_ties_with_itself(rows):
+    for seed, digits in enumerate([9, 9, 9, 0, 0]):  # rounded scores have ties
+        (fitted, y), (scores, labels) = calibrated(500, 30, 9), calibrated(rows, 30, seed)
+        scores = scores.round(digits)
+        baselines = Baselines(scores, labels)
+        line = baselines.beside(sets.Threshold(0.95).fit(fitted, y).predict_k(scores))
+        assert line["threshold_size"] == pytest.approx(line["mean_size"])
+        for k in (1, 9, 30):
+            assert baselines.beside(np.full(rows, k))["fixed_size"] == pytest.approx(k)
+
+
 def test_a_resample_moves_the_coverage_and_both_baselines(monkeypatch):
     """Against baselines that are worked out anew on each resample of the rows."""
     monkeypatch.setattr(_baselines, "_RESAMPLES", 10)
@@ -119,8 +150,9 @@ def test_a_resample_moves_the_coverage_and_both_baselines(monkeypatch):
         coverage = np.mean(ranks[rows] <= sizes[rows])
         fixed = np.interp(coverage, [np.mean(ranks[rows] <= k) for k in range(1, 9)], range(1, 9))
         own = np.where(ranks == 1, 1, p[np.arange(2000), labels])[rows]
-        cut = np.quantile(own, 1 - coverage, method="higher")
-        threshold = np.maximum((p[rows] >= cut).sum(1), 1).mean()
+        cuts = np.quantile(own, [1 - coverage, 1 - coverage - 1 / 2000], method="higher")
+        ends = [np.maximum((p[rows] >= cut).sum(1), 1).mean() for cut in cuts]
+        threshold = np.clip(sizes[rows].mean(), *ends)
         assert over_fixed == pytest.approx(sizes[rows].mean() / fixed)
         assert over_threshold == pytest.approx(sizes[rows].mean() / threshold, rel=0.01)
 
@@ -184,10 +216,14 @@ def test_figure_1_for_a_table_ends_with_a_verdict(tmp_path, capsys):
     files = [tmp_path / f"plots_{part}.csv" for part in ("train", "test")]
     table[:600].to_csv(files[0], index=False), table[600:].to_csv(files[1], index=False)
     options = ["--data", files[0], "--data", files[1], "--label-column", "kind", "--base", "mlp"]
-    assert main(["reproduce", "--parts", "figure1", "--out", *map(str, [tmp_path, *options])]) == 0
+    assert (
+        main(["reproduce", "--parts", "choices,figure1", "--out", *map(str, [tmp_path, *options])])
+        == 0
+    )
     assert "plots, on 300 test rows:\n- The literal recipe" in capsys.readouterr().out
     figures = {path.name for path in (tmp_path / "figures").iterdir()}
-    assert "figure1.png" in figures and not {"causes.png", "selector_losses.png"} & figures
+    assert {"figure1.png", "open_choices.png"} <= figures
+    assert not {"causes.png", "selector_losses.png"} & figures
     record = json.loads((tmp_path / "figures" / "experiments.json").read_text())
     assert set(record["sha256"]) == {file.name for file in files}
     assert not list(tmp_path.glob(".unfinished*"))

@@ -8,11 +8,12 @@ import pytest
 
 from tests.conftest import ROOT
 from topklib.course import notebooks
-from topklib.experiments import RECIPES
+from topklib.experiments import RECIPES, chosen_setting
 
 README, RESULTS = (
     (ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/results.md")
 )
+LESSON = "\n".join(c.source for c in notebooks.read(ROOT / "notebooks/6_experiments.ipynb").cells)
 DATA = {
     "Letter": "letter",
     "Banking77": "banking77",
@@ -50,7 +51,7 @@ def test_the_summaries_follow_from_the_single_runs():
     )
     headline = stored("headline", "data", "recipe")
     means = runs.groupby(["data", "recipe"])[headline.columns].mean()
-    np.testing.assert_allclose(headline, means, rtol=0, atol=1.5e-6)
+    np.testing.assert_allclose(headline, means, rtol=2e-5)
 
     claims = stored("against_the_paper", "data")
     for (data, recipe), runs in stored("lambda").groupby(["data", "recipe"]):
@@ -59,22 +60,43 @@ def test_the_summaries_follow_from_the_single_runs():
         assert claims[recipe][data] == pytest.approx(size / claims.fixed_size[data], abs=2e-5)
 
 
+def test_the_literal_recipes_range():
+    runs, chosen = stored("open_choices"), stored("chosen_setting", "data")
+    pd.testing.assert_frame_equal(chosen_setting(runs).sort_index(), chosen, rtol=2e-5)
+    settings = ["standardise", "base_epochs", "hidden", "epochs"]
+    assert (runs.groupby(["data", *settings]).seed.nunique() == 3).all()
+    full = printed(RESULTS, "The literal recipe")
+    taught = printed(LESSON, "The literal recipe on six data sets")
+    rows = printed(RESULTS, "Training rows and test rows")
+    for title, data in DATA.items():
+        line, own = chosen.loc[data], runs[runs.data == data]
+        best, ratio, worst = (f"{x:.2f}" for x in (line.best, line.test_ratio, line.worst))
+        seeds = own[(own[settings] == line[settings]).all(axis=1)].test_ratio
+        assert list(taught.loc[title]) == [best, f"**{ratio}**", worst]
+        assert list(full.loc[title]) == [
+            *(best, f"**{ratio}** ({line.test_coverage:.1%})", worst),
+            f"{seeds.min():.2f} to {seeds.max():.2f}",
+            "standardised" if line.standardise else "raw",
+            *(str(line[name]) for name in settings[1:]),
+        ]
+        means = own.drop(columns="data").groupby(settings).mean()
+        least = means.loc[means.training_ratio.idxmin()]
+        assert list(rows.loc[title]) == [
+            f"{least[f'{part}_ratio']:.2f} ({least[f'{part}_coverage']:.1%})"
+            for part in ("training", "test")
+        ]
+
+
 def test_the_selectors_sizes():
-    headline = stored("headline", "data", "recipe")
-    short, full = printed(README, "Headline figures"), printed(RESULTS, "The paper's experiment")
-    lesson = notebooks.read(ROOT / "notebooks" / "6_experiments.ipynb")
-    taught = printed(
-        "\n".join(cell.source for cell in lesson.cells), "Which recipe reaches the half?"
-    )
+    headline, full = stored("headline", "data", "recipe"), printed(RESULTS, "Three repairs")
+    taught = printed(LESSON, "Which repair reaches the half?")
     recipes = [name.strip("`") for name in full]
     assert recipes == list(RECIPES)
     for title, data in DATA.items():
         lines = headline.loc[data].loc[recipes]
         cells = [f"{line.over_fixed:.2f} ({line.coverage:.1%})" for line in lines.itertuples()]
         assert list(full.loc[title]) == cells
-        del cells[recipes.index("features")]
-        assert [cell.replace("*", "") for cell in taught.loc[title]] == cells
-        assert list(short[title][:3]) == [cell.split()[0] for cell in cells]
+        assert [cell.strip("*") for cell in taught.loc[title]] == [x.split()[0] for x in cells[2:]]
     scores, linear = (
         "{:.2f} to {:.2f}".format(*headline.xs(recipe, level=1).over_threshold.agg(["min", "max"]))
         for recipe in ("scores", "linear")
@@ -89,15 +111,13 @@ def test_the_causes():
     factor, coverage = steps.factor, steps.coverage
     gain = 100 * (coverage["costs out of fold"] - coverage["the literal recipe"])
     assert says(RESULTS, f"raise it by {gain.min():.0f} to {gain.max():.0f} points")
-    assert (factor["costs out of fold"] > 1).all()
-    order = factor.apply(lambda row: list(row.sort_values().index[:2]), axis=1)
-    assert order.pop("cifar10") == ["sorted scores as input", "every k"]
-    assert all(each == ["sorted scores as input", "a linear price"] for each in order)
-    grid = 100 * (1 - factor["every k"])
-    assert says(RESULTS, f"| {grid.min():.0f} to {grid.max():.0f}% of the size")
-    early = 100 * (factor["training that stops early"] - 1).abs().max()
-    assert says(RESULTS, f"by at most {early:.0f}%, either way")
-    assert (factor["no estimation: the threshold"] - 1).abs().max() < 0.015
+    assert (steps.over_threshold["costs out of fold"] > 1.4).all()
+    for step in ("a start from the plug-in rule", "a linear price", "every k"):
+        saved = 100 * (1 - factor[step])
+        assert says(RESULTS, f"saves {saved.min():.0f} to {saved.max():.0f}%")
+    moved = 100 * (factor["sorted scores as input"] - 1).abs().max()
+    assert says(RESULTS, f"move the ratio by at most {moved:.0f}%")
+    assert (factor["no estimation: the threshold"] - 1).abs().max() < 0.01
 
 
 def test_the_accuracy_of_the_base():

@@ -177,7 +177,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--test-data FILE", "a table of test rows (a random 30%% of --data)")
     add("--base linear|mlp|FILE", "the base model (linear), or its stored scores")
     _add_reading(add)
-    add("--parts PARTS", "run only these of the experiment: figure1,causes,lambda,losses")
+    add("--parts PARTS", "run only these of the experiment: choices,figure1,causes,lambda,losses")
     add("--full", "more seeds and epochs")
     add("--lam LAM", "lambda, the price of a set's size (0.05)")
     add("--ks KS", "K, such as 1,2,4 (doubling up to 64)")

@@ -20,7 +20,7 @@ from topklib.ui import save_pdf
 __all__ = ["Settings"]
 
 _Result = TypeVar("_Result")
-_PARTS = ("figure1", "causes", "lambda", "losses")
+_PARTS = ("choices", "figure1", "causes", "lambda", "losses")
 
 
 def _number(value: Any, name: str, kind: type = float) -> Any:

@@ -1,4 +1,9 @@
-"""What fixed top-k and the softmax threshold need on the test rows, and how sure that is."""
+"""What fixed top-k and the softmax threshold need on the test rows, and how sure that is.
+
+Many thresholds cover the same number of rows, and so may several k. Taking the smallest would fit
+the baseline to those rows. So sets are compared with the one that is nearest to them in size, and
+a baseline that was calibrated anywhere else ties with itself.
+"""
 
 from collections.abc import Iterator
 
@@ -9,6 +14,20 @@ from topklib.sets.baselines import softmax_levels
 from topklib.sets.nested import Rows
 
 _RESAMPLES = 400
+_EDGES = np.array([-1e-9, 1e-9])
+"""Either side of a number of hits, where a curve's flat stretch begins and ends."""
+
+
+def fixed_size(ranks: np.ndarray, sizes: np.ndarray, counts: np.ndarray | None = None) -> float:
+    """The size of fixed top-k that covers as many rows as `sizes`. Rows may have `counts`.
+
+    >>> round(fixed_size(np.array([1, 1, 2, 2]), np.array([1, 1, 1, 2])), 6)
+    1.5
+    """
+    counts = np.ones(len(ranks)) if counts is None else counts
+    hits, by_k = counts @ (ranks <= sizes), np.bincount(ranks - 1, counts).cumsum()
+    ends = np.interp(hits + _EDGES, by_k, np.arange(1, len(by_k) + 1), right=np.inf)
+    return float(np.clip(np.average(sizes, weights=counts), *ends))
 
 
 class Baselines:
@@ -22,14 +41,17 @@ class Baselines:
         """The threshold at which each row's label enters its set."""
         self.cuts = np.unique(np.append(self.own, -np.inf))
         self.coverage = np.searchsorted(np.sort(self.own), self.cuts, "right") / len(labels)
-        counts = (np.searchsorted(np.sort(x, None), self.cuts, "right") for _, x in self._levels())
-        self.size = sum(counts) / len(labels)
+        below = np.nextafter(np.append(self.cuts[1:], np.inf), -np.inf)
+        ends = [self.cuts, below]
+        counts = (np.searchsorted(np.sort(x, None), ends, "right") for _, x in self._levels())
+        self.size, self.widest = np.divide(sum(counts), len(labels))
+        """The mean size at each cut, and just before the next."""
 
     def _levels(self) -> Iterator[tuple[Rows, np.ndarray]]:
         return ((part, softmax_levels(part)) for part in self.rows.chunks())
 
     def sizes(self, coverage: np.ndarray | float) -> dict:
-        """The mean size of each baseline at these coverages."""
+        """The least mean size of each baseline at these coverages."""
         return {
             "fixed_size": fixed_k_size(self.rows.scores, self.rows.labels, coverage),
             "threshold_size": np.interp(coverage, self.coverage, self.size),
@@ -37,9 +59,15 @@ class Baselines:
 
     def beside(self, sizes: np.ndarray) -> dict[str, float]:
         """The coverage and mean size of sets of these sizes, and each baseline's size there."""
-        coverage = float(np.mean(self.ranks <= sizes))
-        line = {"coverage": coverage, "mean_size": sizes.mean()} | self.sizes(coverage)
-        return {name: float(value) for name, value in line.items()}
+        coverage, size = float(np.mean(self.ranks <= sizes)), float(sizes.mean())
+        least = np.interp(coverage, self.coverage, self.size)
+        most = self.widest[np.searchsorted(self.coverage, coverage, "right") - 1]
+        return {
+            "coverage": coverage,
+            "mean_size": size,
+            "fixed_size": fixed_size(self.ranks, sizes),
+            "threshold_size": float(max(least, min(size, most))),
+        }
 
     def resampled_shares(self, sizes: np.ndarray) -> np.ndarray:
         """(resamples, 2): the mean of `sizes` over each baseline's at the same coverage.
@@ -56,10 +84,8 @@ class Baselines:
         hits = (self.own[:, None] <= cuts).astype(float)
         rng, shares = np.random.default_rng(0), []
         for _ in range(_RESAMPLES):
-            weights = np.bincount(rng.integers(total, size=total), minlength=total) / total
-            coverage = weights @ covered - 1e-9  # on a flat stretch, the smallest size counts
-            by_k = np.bincount(self.ranks - 1, weights).cumsum()
-            fixed = np.interp(coverage, by_k, np.arange(1, len(by_k) + 1))
-            threshold = np.interp(coverage, weights @ hits, weights @ held)
-            shares.append(weights @ sizes / np.array([fixed, threshold]))
+            counts = np.bincount(rng.integers(total, size=total), minlength=total).astype(float)
+            size, stretch = counts @ sizes / total, counts @ covered + np.array([0, 1]) - 1e-9
+            ends = np.interp(stretch, counts @ hits, counts @ held / total, right=np.inf)
+            shares.append([size / fixed_size(self.ranks, sizes, counts), size / size.clip(*ends)])
         return np.array(shares)

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
@@ -27,6 +28,15 @@ _FOLDS, _HIDDEN, _STEPS = 5, 256, 3000
 
 Block = tuple[str, Array, Array]
 """The name of a field of `BaseScores`, row numbers, and the scores of those rows."""
+
+
+class Training(NamedTuple):
+    """How a base is trained. A scikit-learn classifier takes only the seed."""
+
+    seed: int
+    device: str
+    epochs: int | None
+    standardise: bool
 
 
 class Kept(NamedTuple):
@@ -55,6 +65,12 @@ def checked(base: Any, data: Dataset, probabilities: bool | None) -> Any:
             "base must be 'linear', 'mlp', a torch module, BaseScores, or a scikit-learn "
             f"classifier with predict_proba or decision_function, not {base!r}"
         )
+    parts = [] if isinstance(base, nn.Module) else [base, *base.get_params().values()]
+    if any(isinstance(part, FrozenEstimator) and is_classifier(part) for part in parts):
+        raise ValueError(
+            "a frozen classifier cannot be trained again without each fold: pass an unfitted one, "
+            "or give its scores on rows that are new to it to Experiment.from_scores"
+        )
     return base
 
 
@@ -67,10 +83,13 @@ def _log(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, np.exp(FLOOR), dtype=np.float64))
 
 
-def _fit_estimator(base: Any, x: Array, y: Array, n: int, seed: int) -> Callable[[Array], Array]:
-    model = clone(base)
-    unseeded = [k for k, v in model.get_params().items() if "random_state" in k and v is None]
-    model.set_params(**dict.fromkeys(unseeded, seed)).fit(x, y)
+def _fit_estimator(base: Any, x: Array, y: Array, n: int, how: Training) -> Callable:
+    """A fold that leaves one class predicts it. An SVM scores each class, and not each pair."""
+    model = clone(base) if len(np.unique(y)) > 1 else DummyClassifier()
+    params = model.get_params()
+    changes: dict = {k: how.seed for k, v in params.items() if "random_state" in k and v is None}
+    changes |= {name: "ovr" for name in params if name.endswith("decision_function_shape")}
+    model.set_params(**changes).fit(x, y)
 
     def score(new: Array) -> np.ndarray:
         if hasattr(model, "predict_proba"):
@@ -85,48 +104,48 @@ def _fit_estimator(base: Any, x: Array, y: Array, n: int, seed: int) -> Callable
     return score
 
 
-def _fit_network(
-    base: Any, x: Array, y: Array, n: int, seed: int, device: str
-) -> Callable[[Array], Array]:
-    """A copy of a user's module reads the features as they are; "mlp" reads them standardised."""
-    if isinstance(base, nn.Module):
-        model, prepare = copy.deepcopy(base), np.asarray
-    else:
-        with _loop.torch_defaults(), _loop.seeded(seed, torch.device("cpu")):
-            model, prepare = _loop.mlp(x.shape[1], _HIDDEN, n), StandardScaler().fit(x).transform
-    epochs = _loop.epochs_for(_STEPS, len(x), most=50)
-    train(prepare(x), y, "logistic", model, epochs, device, seed, classes=range(n), progress=False)
+def _fit_network(base: Any, x: Array, y: Array, n: int, how: Training) -> Callable:
+    """A copy of a user's module reads the features as they are."""
+    with _loop.torch_defaults(), _loop.seeded(how.seed, torch.device("cpu")):
+        if isinstance(base, nn.Module):
+            model = copy.deepcopy(base)
+        else:
+            model = _loop.mlp(x.shape[1], _HIDDEN, n) if base == "mlp" else nn.Linear(x.shape[1], n)
+    scales = how.standardise and isinstance(base, str)
+    prepare = StandardScaler().fit(x).transform if scales else np.asarray
+    epochs = how.epochs or _loop.epochs_for(_STEPS, len(x), most=50)
+    options: Any = {"classes": range(n), "progress": False}
+    train(prepare(x), y, "logistic", model, epochs, how.device, how.seed, **options)
     return lambda new: predict_scores(model, prepare(new))
 
 
-def blocks(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
+def blocks(base: Any, data: Dataset, how: Training) -> Iterator[Block]:
     """All scores of the base, a few rows at a time."""
     if isinstance(base, BaseScores):
         for part, scores in base._asdict().items():
             yield from ((part, rows, scores[rows]) for rows in check.row_chunks(*scores.shape))
-    elif base == "linear":
+    elif base == "linear" and how.standardise:
         x, y, classes = data.x_train, data.y_train, range(len(data.classes))
         yield from linear_blocks(
-            x, y, data.x_test, "logistic", _FOLDS, None, device, seed, classes, False
+            x, y, data.x_test, "logistic", _FOLDS, how.epochs, how.device, how.seed, classes, False
         )
     else:
-        yield from _blocks_by_fold(base, data, seed, device)
+        yield from _blocks_by_fold(base, data, how)
 
 
-def _blocks_by_fold(base: Any, data: Dataset, seed: int, device: str) -> Iterator[Block]:
+def _blocks_by_fold(base: Any, data: Dataset, how: Training) -> Iterator[Block]:
     x, y, n = data.x_train, data.y_train, len(data.classes)
-    is_network = isinstance(base, str | nn.Module)
-    fit = partial(_fit_network, device=device) if is_network else _fit_estimator
+    fit = _fit_network if isinstance(base, str | nn.Module) else _fit_estimator
 
     def scored(part: str, score: Callable, z: Array, numbers: np.ndarray) -> Iterator[Block]:
         for piece in check.row_chunks(len(numbers), n, 2**22):
             yield part, numbers[piece], score(z[numbers[piece]])
 
-    fold = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
+    fold = np.random.default_rng(how.seed).permutation(len(y)) % _FOLDS
     for held in range(_FOLDS):
-        score = fit(base, x[fold != held], y[fold != held], n, seed)
+        score = fit(base, x[fold != held], y[fold != held], n, how)
         yield from scored("out_of_fold", score, x, np.flatnonzero(fold == held))
-    score = fit(base, x, y, n, seed)
+    score = fit(base, x, y, n, how)
     yield from scored("in_sample", score, x, np.arange(len(x)))
     yield from scored("test", score, data.x_test, np.arange(len(data.x_test)))
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from topklib._files import PathLike
 from topklib.data import Dataset
-from topklib.experiments import _bases, _checkpoints, _trials
-from topklib.experiments._baselines import Baselines
+from topklib.experiments import _bases, _checkpoints, _literal, _trials
+from topklib.experiments._baselines import Baselines, fixed_size
 from topklib.losses import Loss
+from topklib.metrics import label_ranks
 from topklib.sets import CardinalitySelector, selector_grid
 
 
 class Setup(NamedTuple):
-    """How a recipe trains its selector."""
+    """How a recipe trains its selector. A `plain` one has none of our additions to Adam."""
 
+    plain: bool = False
     features: bool = False
     own_rows: bool = False
     size_cost: str = "log"
@@ -24,7 +26,7 @@ class Setup(NamedTuple):
 
 
 SETUPS = {
-    "literal": Setup(features=True, own_rows=True, early_stopping=False),
+    "literal": Setup(plain=True, features=True, own_rows=True),
     "features": Setup(features=True),
     "scores": Setup(),
     "linear": Setup(size_cost="linear"),
@@ -32,10 +34,13 @@ SETUPS = {
 
 
 class Selectors:
-    """`options` are the seed, the epochs and the device of every selector."""
+    """`options` are the seed, the epochs, the width and the device of every selector."""
 
-    def __init__(self, data: Dataset, kept: dict, folder: PathLike | None, options: dict) -> None:
+    def __init__(
+        self, data: Dataset, kept: dict, folder: PathLike | None, options: dict, standardise: bool
+    ) -> None:
         self.data, self.kept, self.folder, self.options = data, _bases.Kept(**kept), folder, options
+        self.standardise = standardise
         self._test = _bases.leading(kept["test"], data.y_test, kept["out_of_fold"].shape[1])[0]
         self._sizes: dict[tuple, np.ndarray] = {}
 
@@ -61,15 +66,34 @@ class Selectors:
         if (loss, key) not in self._sizes:
             folder = self.folder if loss.source else None
             rows = self._checksum if folder else None
-            name = [rows, self.options, loss.name, loss.params, loss.k, key]
+            name = [rows, self.options, self.standardise, loss.name, loss.params, loss.k, key]
             found = _checkpoints.remembered(folder, name, lambda: {"sizes": compute()})
             self._sizes[loss, key] = found["sizes"]
         return self._sizes[loss, key]
+
+    def _plain(
+        self, setup: Setup, loss: Loss, lam: float, choices: list[list[int]], shift: bool = False
+    ) -> np.ndarray:
+        """The k of each test row for each K. Held-out rows judge by their ranks out of fold."""
+        data, options, count = self.data, self.options, len(self.data.y_train)
+        held = _literal.held_out(count, options["seed"]) & setup.early_stopping
+        plain = _literal.Plain(data, held, self.standardise, options["device"], options["seed"])
+        epochs = _literal.lengths(options["epochs"], len(plain.trained))
+        ranks = label_ranks(*self._training(setup))
+        sizes = plain.sizes(ranks, choices, lam, loss, options["hidden"], epochs, shift)
+        if not setup.early_stopping:
+            return sizes[-1, :, count:]
+        ranks = label_ranks(self.kept.out_of_fold, self.kept.out_of_fold_labels)[held]
+        judged = sizes[..., np.flatnonzero(held)]
+        ratios = np.apply_along_axis(lambda k: k.mean() / fixed_size(ranks, k), 2, judged)
+        return sizes[ratios.argmin(0), np.arange(len(choices)), count:]
 
     def alone(self, setup: Setup, loss: Loss, lam: float, ks: list[int], shift: bool) -> np.ndarray:
         """The k of each test row."""
 
         def compute() -> np.ndarray:
+            if setup.plain:
+                return self._plain(setup, loss, lam, [ks], shift)[0].astype(int)
             selector = CardinalitySelector(ks, lam, shift=shift, **self._settings(setup, loss))
             selector.fit(*self._training(setup), self.data.x_train if setup.features else None)
             return selector.predict_k(self._test, self.data.x_test)
@@ -80,6 +104,9 @@ class Selectors:
         """The k of each test row for each prefix of `ks` and each λ, from one network."""
 
         def compute() -> np.ndarray:
+            if setup.plain:
+                choices = [ks[: i + 1] for i in range(len(ks))]
+                return np.stack([self._plain(setup, loss, lam, choices) for lam in lams], 1)
             settings = self._settings(setup, loss)
             if setup.features:
                 settings |= {"features": self.data.x_train, "test_features": self.data.x_test}

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from torch import nn
 from tqdm.auto import tqdm
 
 from topklib import _checks as check
@@ -41,7 +42,11 @@ class Experiment:
     """Trains selectors on one data set, and remembers each base model and each result.
 
     `ks` is the largest K, and `lam` and `loss` are the settings that `run` uses unless it is told
-    to vary them. `epochs` is that of the selectors.
+    to vary them.
+
+    The paper leaves four settings open. `epochs` is the most that a selector trains for, and
+    `hidden` is its width. `base_epochs` is the training length of a base in torch. Without
+    `standardise`, a named base and the literal selector read the features as they are.
 
     `base` is "linear", "mlp", a scikit-learn classifier, an untrained torch module, or `BaseScores`
     of your own, whose kind `probabilities` may state. `coverage` is what the linear price aims at;
@@ -63,15 +68,24 @@ class Experiment:
         coverage: float | None = None,
         checkpoints: PathLike | None = None,
         probabilities: bool | None = None,
+        hidden: int = 128,
+        base_epochs: int | None = None,
+        standardise: bool = True,
     ) -> None:
         if data.multilabel:
             raise ValueError(f"{data.name} has several labels in a row; this experiment needs one")
         self.data, self.seeds, self.ks = data, list(seeds), sorted_ks(ks, len(data.classes))
-        self.lam, self.loss, self.epochs = lam, loss, epochs
+        self.lam, self.loss, self.hidden = lam, loss, check.whole(hidden, "hidden", 1)
+        self.epochs = None if epochs is None else check.whole(epochs, "epochs", 1)
+        self.base_epochs, self.standardise = base_epochs, standardise
         self.device, self.progress = device, progress
         self.recipes = list(RECIPES) if data.x_train.shape[1] else ["scores", "linear"]
         """The recipes that the data allows."""
         self._model, self._checkpoints = _bases.checked(base, data, probabilities), checkpoints
+        if base_epochs is not None:
+            check.whole(base_epochs, "base_epochs", 1)
+            if not isinstance(base, str | nn.Module):
+                raise ValueError("base_epochs needs a base in torch: 'linear', 'mlp' or a module")
         if coverage is not None:
             self.coverage = check.number(coverage, "coverage", 0, 1, strict=True)
         self._bases: dict[int, BaseScores] = {}
@@ -96,10 +110,13 @@ class Experiment:
         base = BaseScores(file.scores[train], file.scores[train], file.scores[test])
         return cls(data, seeds, base=base, probabilities=file.probabilities, **settings)
 
+    def _training(self, seed: int) -> _bases.Training:
+        return _bases.Training(seed, self.device, self.base_epochs, self.standardise)
+
     def base(self, seed: int) -> BaseScores:
         """All scores of the base that is trained with `seed`. The experiment itself keeps fewer."""
         if seed not in self._bases:
-            blocks = _bases.blocks(self._model, self.data, seed, self.device)
+            blocks = _bases.blocks(self._model, self.data, self._training(seed))
             whole = _bases.keep(blocks, self.data, len(self.data.classes))
             self._bases[seed] = BaseScores(*(whole[part] for part in BaseScores._fields))
         return self._bases[seed]
@@ -110,11 +127,14 @@ class Experiment:
         width = min(len(data.classes), max(_bases.LEADING, self.ks[-1] + 1, largest + 1))
         if (seed, width) not in self._selectors:
             folder = self._checkpoints if isinstance(model, str) else None
-            key = [model, _trials.rows_checksum(data) if folder else None, width, seed, self.device]
-            blocks = _bases.blocks(model, data, seed, self.device)
+            how = self._training(seed)
+            key = [model, _trials.rows_checksum(data) if folder else None, width, how]
+            blocks = _bases.blocks(model, data, how)
             kept = _checkpoints.remembered(folder, key, lambda: _bases.keep(blocks, data, width))
-            options = {"seed": seed, "epochs": self.epochs, "device": self.device}
-            self._selectors[seed, width] = Selectors(data, kept, self._checkpoints, options)
+            options = {name: getattr(self, name) for name in ("epochs", "hidden", "device")}
+            self._selectors[seed, width] = Selectors(
+                data, kept, self._checkpoints, options | {"seed": seed}, self.standardise
+            )
         return self._selectors[seed, width]
 
     def _out_of_fold(self) -> Rows:
@@ -213,8 +233,8 @@ class Experiment:
     ) -> pd.DataFrame:
         """A tidy table of all combinations, for each seed. `grow` takes every prefix of K.
 
-        The default recipes are those with the paper's log price. `early_stopping=False` gives them
-        all the paper's training, which the literal recipe always has.
+        The default recipes are those with the paper's log price. With `early_stopping=False` no
+        row is held out, and each network trains alone to its last epoch.
         `fixed_size` and `threshold_size` are the baselines' sizes at the selector's `coverage`.
         `cost` is the normalised test cost, and `counts` says how many test rows got each k. A
         loss whose α or ρ is not the default has a label of its own, such as "gce(alpha=0.5)".

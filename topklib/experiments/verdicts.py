@@ -39,20 +39,20 @@ def causes(study: Experiment) -> pd.DataFrame:
     """The way from the literal recipe to the softmax threshold, one change in each line.
 
     A size is a share of each baseline's at the line's own coverage. `factor` is what the change
-    did to `over_threshold`. Estimation has two lines: what safer training mends, and what the last
-    selector still lacks, since the plug-in rule with every k and a linear price is the threshold.
+    did to `over_threshold`. The last line is what estimation still loses, since the plug-in rule
+    with every k and a linear price is the threshold.
     """
     every = list(range(1, min(len(study.data.classes), max(_LARGEST_K, study.ks[-1])) + 1))
     steps = {
         "the literal recipe": (SETUPS["literal"], study.lam, study.ks),
         "costs out of fold": (SETUPS["literal"]._replace(own_rows=False), study.lam, study.ks),
-        "sorted scores as input": (Setup(early_stopping=False), study.lam, study.ks),
-        "training that stops early": (SETUPS["scores"], study.lam, study.ks),
+        "a start from the plug-in rule": (SETUPS["features"], study.lam, study.ks),
+        "sorted scores as input": (SETUPS["scores"], study.lam, study.ks),
         "a linear price": (SETUPS["linear"], study.linear_lam, study.ks),
         "every k": (SETUPS["linear"], study.linear_lam, every),
     }
     if "literal" not in study.recipes:
-        del steps["the literal recipe"], steps["costs out of fold"]
+        steps = {step: how for step, how in steps.items() if not how[0].features}
     lines = {step: _measured(study, *steps[step]) for step in study._bar(steps)}
     coverage = lines["every k"]["coverage"]
     sizes = pd.DataFrame(study.baseline_sizes(coverage, seed) for seed in study.seeds)
@@ -86,7 +86,8 @@ def verdict(study: Experiment) -> str:
     if len(study.ks) == 1:
         return f"{study.data.name}: K holds one size, so every selector is fixed top-{study.ks[0]}."
     recipe = study.recipes[0]
-    paper = "The literal recipe" if recipe == "literal" else "The log price on sorted scores"
+    paper = "The literal recipe in one setting"
+    paper = paper if recipe == "literal" else "The log price on sorted scores"
     price = f"λ = {study.linear_lam:g}, for {100 * study.coverage:g}% in training"
     first = _measured(study, SETUPS[recipe], study.lam, study.ks)
     second = _measured(study, SETUPS["linear"], study.linear_lam, study.ks)

@@ -11,6 +11,7 @@ from topklib.ui.experiment_plots import (
     plot_accuracy_cardinality,
     plot_causes,
     plot_chosen_k,
+    plot_open_choices,
     plot_selector_losses,
 )
 from topklib.ui.explorer import bayes_selector_panel, explore, list_panel
@@ -52,6 +53,7 @@ __all__ = [
     "plot_learned_scores",
     "plot_loss_comparison",
     "plot_losses",
+    "plot_open_choices",
     "plot_paths",
     "plot_reductions",
     "plot_selector_losses",

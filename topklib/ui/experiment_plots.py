@@ -1,5 +1,6 @@
 """Figures of the tables of `Experiment` and of sweeps. Bands and bars span the seeds."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,12 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 
 from topklib.ui import style
 
 _RECIPES = {
-    "literal": {"color": style.RED, "marker": "X", "label": "literal recipe, log k"},
+    "literal": {"color": style.RED, "marker": "X", "label": "literal recipe, one setting"},
     "features": {"color": style.BLUE, "marker": "o", "label": "features, out of fold, log k"},
     "scores": {"color": style.TEAL, "marker": "s", "label": "sorted scores, log k"},
     "linear": {"color": style.MAGENTA, "marker": "D", "label": "sorted scores, linear price"},
@@ -55,18 +55,22 @@ def _draw_runs(axes: Axes, runs: pd.DataFrame, along: str, look: dict) -> None:
     axes.hlines(y["mean"], x["min"], x["max"], color=look["color"], linewidth=1)
 
 
-def _name_markers(axes: Axes, runs: pd.DataFrame, along: str, colour: str, above: bool) -> None:
-    """Write the largest k, or λ, beside each marker that is not too close to the last one named."""
-    means = runs.groupby(along, sort=False)[["mean_size", "coverage"]].mean()
-    last, span = np.full(2, np.inf), np.ptp(np.log(axes.get_xlim()))
-    offset, ha, va = ((-5, 4), "right", "bottom") if above else ((6, -5), "left", "top")
-    halo = [withStroke(linewidth=3, foreground="white")]
-    for value, size, coverage in means.sort_values("mean_size", ascending=False).itertuples():
-        place = np.array([np.log(size) / span, coverage / np.ptp(axes.get_ylim())])
-        if size > 1.05 and np.hypot(*(place - last)) > 0.1:
-            text, last = f"{value:.2g}" if along == "lam" else value.split()[-1], place
-            name = axes.annotate(text, (size, coverage), offset, textcoords="offset points")
-            name.set(ha=ha, va=va, color=colour, fontsize=10, path_effects=halo)
+def _list_markers(axes: Axes, series: list[tuple[Any, dict]], along: str) -> None:
+    """Write each marker's largest k, or its λ, in the corner that rising curves leave empty."""
+    lists: dict[str, str] = {}
+    for runs, look in series:
+        if along == "lam":
+            text = "λ = " + ", ".join(f"{lam:.2g}" for lam in sorted(set(runs.lam), reverse=True))
+        else:
+            ends = sorted({int(ks.split()[-1]) for ks in runs.ks})
+            text = "K ends at " + ", ".join(map(str, ends))
+        lists[text] = style.BLACK if text in lists else look["color"]
+    height = 4
+    for text, colour in reversed([*lists.items()] if len(lists) <= 2 else []):
+        lines = textwrap.wrap(text, 36)
+        place: Any = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "right"}
+        axes.annotate("\n".join(lines), (1, 0), (0, height), color=colour, size=10, **place)
+        height += 13 * len(lines)
 
 
 @style.styled
@@ -75,12 +79,11 @@ def plot_accuracy_cardinality(
 ) -> Figure:
     """The paper's Figure 1: accuracy against size as K grows, or as λ does with `along="lam"`.
 
-    The numbers beside some markers are their largest k, or their λ. Without `baselines`,
+    A corner lists the markers' largest k, or their λ, from the left. Without `baselines`,
     their curves join the sizes that the table itself records.
     """
     count = table.data.nunique()
     figure, _ = style.panels(count, height=4 if count < 3 else 3.5)
-    named = ["scores", "linear"] if along == "lam" else [table.recipe.iloc[-1]]
     for axes, rows in _by_data(figure, table):
         curves = rows if baselines is None else baselines[baselines.data == rows.data.iloc[0]]
         for column, look in (("fixed_size", style.FIXED), ("threshold_size", _THRESHOLD)):
@@ -94,11 +97,37 @@ def plot_accuracy_cardinality(
         right = 1.25 * max(rows.mean_size.max(), rows.fixed_size.max(), 2)
         top = 1 + 0.06 * (1 - axes.get_ylim()[0])
         axes.set(ylabel="test accuracy", xlim=(0.95, right), ylim=(None, top))
-        for runs, look in series:
-            recipe = runs.recipe.iloc[0]
-            if recipe in named and len(series) == rows.recipe.nunique():
-                _name_markers(axes, runs, along, look["color"], above=recipe != named[0])
+        _list_markers(axes, series, along)
     return style.legend_below(figure, 2 if count == 1 else 3)
+
+
+@style.styled
+def plot_open_choices(table: pd.DataFrame, chosen: pd.DataFrame) -> Figure:
+    """The table of `open_choices`: the ratio against the selector's epochs, on two kinds of row.
+
+    A thin line is a setting's mean over the seeds. The thick ones are those of `chosen_setting`.
+    """
+    figure, _ = style.panels(table.data.nunique(), height=3.3)
+    for axes, rows in _by_data(figure, table):
+        choice, settings = chosen.loc[rows.data.iloc[0]], ["standardise", "base_epochs", "hidden"]
+        for part, colour, dashes in (("training", style.BLUE, "--"), ("test", style.RED, "-")):
+            look: Any = {"color": colour, "linestyle": dashes}
+            for setting, runs in rows.groupby(settings):
+                y = runs.groupby("epochs")[f"{part}_ratio"].agg(_SPREAD)
+                if setting == tuple(choice[settings]):
+                    axes.plot(y["mean"], linewidth=2.5, marker="o", label=f"{part} rows", **look)
+                    axes.fill_between(y.index, y["min"], y["max"], color=colour, alpha=0.2, lw=0)
+                else:
+                    axes.plot(y["mean"], linewidth=0.8, alpha=0.5, **look)
+        star: Any = {"color": style.BLACK, "mfc": "white", "ms": 16, "clip_on": False, "zorder": 3}
+        axes.plot(choice.epochs, choice.test_ratio, "*", label="chosen on held-out rows", **star)
+        axes.plot([], [], color=style.GREY, linewidth=0.8, label="other settings")
+        axes.axhline(1, linewidth=1, **style.FIXED)
+        axes.axhline(0.5, color=style.BLACK, linewidth=1.5, linestyle=":", label="half of it")
+        axes.set(xscale="log", xlabel="the selector's epochs", ylabel="size over fixed top-k's")
+        axes.set_xticks(epochs := rows.epochs.unique(), map(str, epochs))
+        axes.minorticks_off()
+    return style.legend_below(figure)
 
 
 @style.styled
