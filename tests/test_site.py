@@ -166,7 +166,7 @@ def test_our_book_builds_with_no_warning_and_fits_a_phone(opened, tmp_path):
     sets = BeautifulSoup((tmp_path / "api/topklib.sets.html").read_bytes(), "html.parser")
     assert sets.find(id="topklib.sets.AdaptiveTopK.predict_set")
     assert not holding(tmp_path, "Solution to") and not holding(tmp_path, "No answer yet")
-    for name in ("index", "3_comp_sum", "8_your_scores", "docs/proofs", "api/topklib.losses"):
+    for name in ("index", "3_comp_sum", "8_your_scores", "docs/proofs", "api/topklib.theory"):
         page = opened(tmp_path / f"{name}.html", width=375)
         require_typeset_and_offline(page)
         assert page.evaluate("document.documentElement.scrollWidth") == 375, name

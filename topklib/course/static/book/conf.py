@@ -19,6 +19,7 @@ myst_all_links_external = True  # they are final, so Sphinx fetches no file for 
 
 default_role = "py:obj"
 add_module_names = False
+python_use_unqualified_type_names = True
 napoleon_use_param = False
 autodoc_typehints = "none"
 autodoc_mock_imports = ["timm", "torchvision"]
