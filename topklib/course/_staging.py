@@ -157,7 +157,7 @@ class Files:
                 shutil.copyfile(file, place)
 
     def _left_out(self, folder: Path) -> Iterator[str]:
-        taken = [*self.theirs.values(), *(self.folder / name for name in self.lessons)]
+        taken = [*self.theirs.values(), *(self.folder / n for n in [*self.lessons, "index.md"])]
         for entry in self._entries(folder):
             if not any(file.is_relative_to(entry) for file in taken):
                 yield entry.relative_to(self.folder).as_posix() + "/" * entry.is_dir()
