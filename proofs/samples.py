@@ -3,19 +3,19 @@
 Each goal is one line, with its proof. The tactics are in lemmas/Evaluate.v.
 """
 
-import re
+import runpy
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 
 import topklib as tk
 
 TOLERANCE = 1e-9
-LETTER = Path(__file__).parent.parent / "docs" / "for-the-authors.md"
+NOTE = Path(__file__).parent.parent / "notes" / "top-k.py"
 
 # GCE has one formula on each side of α = 1/2.
 LOSSES = [tk.get_loss(name) for name in tk.LOSSES if name not in ("gce", "rho_margin")]
@@ -26,26 +26,6 @@ NUMBERS |= {"squared_hinge": 14, "hinge": 18, "rho_margin": 19}
 
 # (k, n, t). They have k = 1 with few and many labels, κ = k, 1 < κ < k, and small and large t.
 POINTS = [(1, 2, 0.9), (1, 40, 0.05), (2, 7, 0.6), (3, 5, 0.02), (3, 5, 1.0)]
-
-
-class Example(NamedTuple):
-    """A row of the counterexamples on the page for the authors, with its results as shown."""
-
-    theorem: int
-    loss: tk.Loss
-    p: list[float]
-    scores: list[float]
-    shown: list[str]
-
-
-def examples() -> list[Example]:
-    found, names = [], {number: name for name, number in NUMBERS.items()}
-    text = LETTER.read_text(encoding="utf-8").replace("−", "-")
-    for row in re.findall(r"^\| (\d+ \|.*) \|$", text, re.M):
-        number, _, p, scores, *shown = row.split(" | ")
-        p, scores = ([float(x) for x in cell.split(", ")] for cell in (p, scores))
-        found.append(Example(int(number), tk.get_loss(names[int(number)]), p, scores, shown))
-    return found
 
 
 def real(x: float) -> str:
@@ -162,9 +142,10 @@ def losses_and_regrets() -> Iterator[str]:
     tied = [1, 0, 1, -2]
     expression = f"selector_regret 4 4 logistic {vec(p)} {c} {vec(tied)}"
     yield value_goal(expression, tk.theory.selector_regret(costs, tied), "selector 1%nat 2%nat")
-    for example in examples():
-        yield target_regret(example.p, example.scores)
-        yield surrogate_regret(example.loss, example.p, example.scores)
+    names = {number: name for name, number in NUMBERS.items()}
+    for theorem, (p, scores) in runpy.run_path(str(NOTE))["cases"].items():
+        yield target_regret(p, scores)
+        yield surrogate_regret(tk.get_loss(names[theorem]), p, scores)
 
 
 def multilabel() -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pytest
 
 import topklib as tk
@@ -12,7 +11,6 @@ from topklib.claims.checked import CHECKED
 
 STATEMENTS = (ROOT / "proofs" / "Statements.v").read_text(encoding="utf-8")
 MANUAL = (ROOT / "docs" / "machine-checked.md").read_text(encoding="utf-8")
-LETTER = samples.LETTER.read_text(encoding="utf-8")
 AXIOMS = "Axioms:\nClassical_Prop.classic : forall P : Prop,\n  P \\/ ~ P\n"
 
 
@@ -64,41 +62,3 @@ def test_the_samples_cover_every_loss_and_every_bound_of_the_top_k_paper():
     used = set(re.findall(r"\w+", " ".join(samples.goals())))
     bounds = {n for n in check.theorems(STATEMENTS) if n.startswith(("theorem", "corrected"))}
     assert bounds - used == {"theorem_5_without_k", "theorem_12"}
-
-
-def test_the_note_quotes_each_claim_that_fails():
-    for claim in tk.CLAIMS:
-        row = [claim.name, claim.printed, claim.scope, claim.corrected]
-        if claim.paper == "top-k":
-            del row[2]
-        fails = "; it holds " in claim.scope
-        assert (f"| {' | '.join(row)} |" in LETTER) == fails, claim.name
-        if claim.name == "Remark after Theorem 8":
-            assert claim.printed in LETTER and claim.corrected in LETTER
-
-
-def rounded(*values):
-    return [float(f"{round(value, 12):.2g}") for value in values]
-
-
-def test_the_notes_top_k_examples_are_the_librarys():
-    assert [example.theorem for example in samples.examples()] == [7, 8, 13, 14, 18, 19]
-    for _, loss, p, scores, shown in samples.examples():
-        t, eps = tk.topk_regret(p, scores, 2), tk.surrogate_regret(p, scores, loss)
-        printed = tk.regret_bound(eps, loss, 2, 3, printed=True)
-        assert rounded(t, eps, printed) == list(map(float, shown))
-        assert printed < t <= tk.regret_bound(eps, loss, 2, 3)
-        assert len(set(scores)) == 3 and (not loss.constrained or abs(sum(scores)) < 1e-12)
-
-
-@pytest.mark.parametrize("bound", ["equation (15)", "square loss"])
-def test_the_notes_multilabel_examples_are_the_librarys(bound):
-    k, f, *shown = LETTER.split(f"\n| {bound} | ")[1].split(" |\n")[0].split(" | ")
-    k, f = int(k), np.array(f.split(", "), dtype=float)
-    known = tk.multilabel.LabelSetDistribution([[1] * k + [0] * k], [1])
-    printed = {
-        "equation (15)": 2 * np.abs(f - known.normalised_marginals).max(),
-        "square loss": np.sqrt(8 * known.regret(f, "ova_n", "square") / 2),
-    }[bound]
-    assert rounded(known.recall_regret(f, k), printed) == list(map(float, shown))
-    assert printed < known.recall_regret(f, k)

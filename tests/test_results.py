@@ -106,6 +106,17 @@ def test_the_selectors_sizes():
     )
 
 
+def test_the_headline():
+    short, chosen = printed(README, "Headline figures"), stored("chosen_setting", "data")
+    shares = stored("headline", "data", "recipe").over_fixed
+    for title, data in DATA.items():
+        line, repaired = chosen.loc[data], [f"{shares[data, r]:.2f}" for r in ("scores", "linear")]
+        span = f"{line.best:.2f}–{line.worst:.2f}"
+        assert list(short[title][:4]) == [f"{line.test_ratio:.2f}", span, *repaired]
+    others = chosen.test_ratio.drop("letter")
+    assert says(README, f"elsewhere needs {others.min():.2f} to {others.max():.2f} times")
+
+
 def test_the_causes():
     steps = stored("causes").query("data != 'letter'").pivot(index="data", columns="step")
     factor, coverage = steps.factor, steps.coverage
@@ -183,7 +194,7 @@ def test_the_sets_for_a_stated_coverage():
             "What it delivers, as calibrated": f"{ours.mean_size:.2f} at {ours.coverage:.2%}",
             "The second model's own threshold": size["features", "second model's own threshold"],
         }
-        assert printed(README, "Headline figures")[title].iloc[3] == f"{ours.ratio:.2f}"
+        assert printed(README, "Headline figures")[title].iloc[-1] == f"{ours.ratio:.2f}"
         threshold = sizes.matched_size[data, "scores", "threshold"]
         assert ours.ratio == pytest.approx(ours.matched_size / threshold, abs=1e-6)
     adaptive, fixed = sizes.mean_size["letter", "features"][["AdaptiveTopK", "fixed top-k"]]

@@ -54,9 +54,10 @@ def priced_sizes(ks: Array, s: Tensor, lam: float, size_cost: SizeCost) -> tuple
     return torch.tensor(sizes, device="cpu")[index].to(s.device), prices[index].to(s.device)
 
 
-def costs_at_ranks(ranks: Tensor, ks: Sequence[int], prices: Tensor) -> Tensor:
+def costs_at_ranks(ranks: Tensor, ks: Sequence[int] | Tensor, prices: Tensor) -> Tensor:
     """Normalised costs for labels at `ranks`, with the type and device of `prices`."""
-    misses = ranks[:, None] > torch.tensor(ks, device="cpu").to(ranks.device)
+    sizes = ks if isinstance(ks, Tensor) else torch.tensor(ks, device="cpu").to(ranks.device)
+    misses = ranks[:, None] > sizes
     return (misses + prices) / (1 + prices.max())
 
 
@@ -92,8 +93,7 @@ def cardinality_costs(
     """
     s, y = scores_and_labels(scores, labels, classes)
     sizes, prices = priced_sizes(ks, s, lam, size_cost)
-    misses = ranks_of(s, y)[:, None] > sizes
-    return check.like((misses + prices) / (1 + prices.max()), scores)
+    return check.like(costs_at_ranks(ranks_of(s, y), sizes, prices), scores)
 
 
 def threshold_sizes(
