@@ -251,7 +251,7 @@ def test_bad_options_are_refused(options, message, capsys):
 def test_pages_say_what_to_install_and_student_copies_need_nothing(monkeypatch, capsys):
     write("notebooks/a.ipynb", "# A")
     monkeypatch.setattr(exports, "find_spec", lambda name: None)
-    assert main(["export"]) == 1 and "topklib[book]" in capsys.readouterr().err
+    assert main(["export"]) == 1 and ".[book]" in capsys.readouterr().err
     assert main(STUDENT) == 0
 
 

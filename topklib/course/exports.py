@@ -107,7 +107,7 @@ def export(
     if student and solutions:
         raise ValueError("--solutions is for the book and the slides, not for --student")
     if has_pages and not all(map(find_spec, _TOOLS)):
-        raise ImportError("the book and the slides need an extra: pip install 'topklib[book]'")
+        raise ImportError('the book and the slides need the book extra: pip install ".[book]"')
     if notebooks is None and any(Path("notebooks").glob("*.ipynb")):
         notebooks = "notebooks"
     paths, target = _notebooks.paths(notebooks), Path(out).expanduser()
