@@ -158,7 +158,7 @@ def test_a_bound_made_wrong_is_caught(name, change_record):
             return known.printed(t, k, n, **params)
         return 1.02 * known.proved(t, k, n, kappa)
 
-    change_record(name, proved=wrong)
+    change_record(name, proved=wrong, dead_zone=False)
     with pytest.raises(AssertionError):
         assert_the_default_bound_holds(tk.LOSSES[name], 2, 3 if name in FALSE else 6)
 

@@ -134,10 +134,12 @@ def known_worst_cases(loss: Loss, k: int, n: int, t: np.ndarray) -> np.ndarray:
         return worst_cases(t, loss, k, n).eps
     if loss.family == "general":
         return _paths.worst_cases(loss.at(k), k, n, t, seed=0, effort=0)[1].eps
-    counts = _patterns(k, n)[0]
     flat, everywhere, swapped, one_hot = 0, 1, -4, -1
-    starts = _starts(counts, t)[:, [flat, everywhere, swapped, one_hot]]
-    return _rough_regret(loss, counts, t, starts).min(1)
+    found = []
+    for counts in _patterns(k, n):
+        starts = _starts(counts, t)[:, [flat, everywhere, swapped, one_hot]]
+        found.append(_rough_regret(loss, counts, t, starts).min(1))
+    return np.min(found, 0)
 
 
 def exact_cases(loss: Loss, k: int, n: int, t: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
