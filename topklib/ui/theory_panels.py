@@ -21,9 +21,9 @@ from topklib.ui._controls import OneInput, slider
 from topklib.ui.panel import Panel, Shown
 from topklib.ui.theory_plots import drawn_regrets, term_axes, term_curve
 
-_T = np.geomspace(1e-3, 1, 40)
+_T = np.geomspace(1e-3, 1, 31)
 _EDGE = 1e-13
-_ROUND_T = 10.0 ** -np.r_[1:10, 10:50:5, 50:151:25]
+_ROUND_T = 10.0 ** -np.array([1, 2, 3, 5, 8, 15, 30, 60, 150])
 """The regrets that the text can quote: 0.1, and the first at which a printed bound breaks."""
 
 
