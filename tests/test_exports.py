@@ -282,9 +282,11 @@ def test_the_students_course_is_ours_without_solutions_outputs_or_dead_links(cop
 
 
 @pytest.mark.slow
-def test_nbgrader_releases_a_lesson_and_marks_it():
+def test_nbgrader_releases_a_lesson_and_marks_it(monkeypatch):
     """Of lesson 1's set-up and exercises, and a cell in nbgrader's own style."""
     from nbgrader.api import Gradebook
+
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), os.pathsep)  # it calls `alembic`
 
     def nbgrader(command):
         subprocess.run([sys.executable, "-m", "nbgrader", command, "week1"], check=True)
