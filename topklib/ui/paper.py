@@ -67,12 +67,15 @@ _MARKS |= {"ℓ": r"\ell ", "ε": r"\varepsilon ", "λ": r"\lambda ", "Ψ": r"\P
 _MARKS |= {x: f"\\{unicodedata.name(x).split()[-1].lower()} " for x in "αβγκρφψ"}
 
 
+def _signs(text: str) -> str:
+    return re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", text)
+
+
 def _prose(text: str) -> str:
     """Plain text with mathematical signs, as LaTeX."""
     text = re.sub(r"[&%#$]", r"\\\g<0>", text).replace("–", "--")
     text = re.sub(r"([_^])([A-Z]+|\w)", lambda x: f"${{}}{x[1]}{{{_MARKS.get(x[2], x[2])}}}$", text)
-    text = re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", text)
-    return re.sub(r"(?<=[^\\])\$\$", "", text)
+    return re.sub(r"(?<=[^\\])\$\$", "", _signs(text))
 
 
 def _verbatim(name: str) -> str:
@@ -80,7 +83,7 @@ def _verbatim(name: str) -> str:
     escaped = re.sub(
         r"[\\{}_^~&%#$|\[*]", lambda match: rf"{{\ttfamily\char{ord(match[0])}}}", name
     )
-    return re.sub("|".join(_MARKS), lambda match: f"${_MARKS[match[0]]}$", escaped)
+    return _signs(escaped)
 
 
 def _tabular(widths: Iterable[float], lines: Iterable[Iterable[str]]) -> str:

@@ -91,7 +91,7 @@ class LossAnalysis:
 
     def where(self, but: str = "") -> str:
         """The settings in words, without the one called `but`."""
-        return ", ".join(f"{name} = {x:.15g}" for name, x in self.settings.items() if name != but)
+        return in_words(self.settings, but)
 
     def __str__(self) -> str:
         loss, (low, high) = self.curve.loss, self.searched
@@ -111,6 +111,10 @@ class LossAnalysis:
             f"{', '.join(given)}: {self.verdict}{detail}.\n"
             f"Searched t from {low:.2g} to {high:.3g}. A search is numerical evidence, not proof."
         )
+
+
+def in_words(settings: dict[str, float], but: str) -> str:
+    return ", ".join(f"{name} = {x:.15g}" for name, x in settings.items() if name != but)
 
 
 def _shown(values: np.ndarray) -> str:

@@ -83,7 +83,7 @@ class SelectorAnalysis:
 
     def where(self, but: str = "") -> str:
         """The settings in words, without the one called `but`."""
-        return ", ".join(f"{name} = {x:.15g}" for name, x in self.settings.items() if name != but)
+        return analysis.in_words(self.settings, but)
 
     def __str__(self) -> str:
         if self.witness:
